@@ -1,0 +1,3 @@
+from gpudiff.cli import main
+
+main()

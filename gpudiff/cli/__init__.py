@@ -1,0 +1,52 @@
+"""The command line. Each public module here holds one command, named like the module.
+
+Commands import what they need when they run, so that `--help` stays quick.
+"""
+
+import importlib
+import pkgutil
+import signal
+import sys
+import traceback
+
+import click
+
+from gpudiff import __version__
+from gpudiff.errors import Exit, UserError
+from gpudiff.text import printable
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except UserError as error:
+            click.echo(f"error: {printable(str(error))}", err=True)
+            sys.exit(Exit.USAGE)
+        except KeyboardInterrupt:
+            sys.exit(Exit.INTERRUPTED)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Check GPU kernels against a float64 oracle, on every device you have."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        cli(prog_name="gpudiff")
+    except Exception:
+        traceback.print_exc()
+        click.echo("gpudiff itself failed; this says nothing about your kernels.", err=True)
+        sys.exit(Exit.INTERNAL)

@@ -1,0 +1,130 @@
+"""The contents of results.json. Reports and the gate are built from this alone."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+FORMAT = 1
+
+Status = Literal["pass", "fail", "weak", "skip"]
+Reason = Literal[
+    "value", "nonfinite", "unwritten", "overrun", "input-changed", "unstable", "race", "crash", "timeout", "compile"
+]
+# JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
+Number = float | str
+
+
+class Device(Struct):
+    id: str
+    name: str
+    driver: str
+    hardware: bool = False
+    quirks: list[str] = []
+
+
+class Case(Struct):
+    name: str
+    path: str
+    op: str
+    title: str = ""
+    origin: str = ""
+
+
+class Kernel(Struct):
+    """A kernel that the command selected, whether or not any device could run it."""
+
+    case: str
+    name: str
+    backend: str  # how the ids of its devices start
+    expect: Literal["pass", "fail"] = "pass"
+    expect_on: list[str] = []  # device patterns that limit `expect: fail`; empty for all
+    note: str = ""  # the author's words, such as "simulated"
+    precision: dict[str, Any] = {}  # only what was declared
+    defines: dict[str, str] = {}  # as written
+    sources: list[str] = []  # keys of Results.sources
+
+
+class Element(Struct):
+    index: list[int]
+    expected: Number
+    actual: Number
+    budget: Number
+
+
+class Detail(Struct):
+    """Where one output went wrong."""
+
+    output: str
+    shape: list[int]
+    wrong: int  # elements over budget
+    elements: list[Element]  # the worst few, worst first
+    # The output as a matrix (last axis across, all others down), cut into at most 32 x 64 cells.
+    # A cell holds the largest error over budget among its elements, capped at 1e30.
+    heat: list[list[float]]
+    histogram: list[int]  # elements by error over budget; see HISTOGRAM_EDGES
+
+
+# Bin i holds ratios above edge i - 1 and up to edge i. The last bin holds the rest, NaN included.
+HISTOGRAM_EDGES = (0.0, 0.001, 0.01, 0.1, 0.5, 1.0, 2.0, 10.0, 100.0, 1e3, 1e4, 1e6)
+
+
+class Check(Struct, kw_only=True):
+    """One kernel on one device at one point. Its id ends in `@device`; the rest is the same on every device."""
+
+    id: str
+    case: str
+    kernel: str
+    device: str
+    point: dict[str, Any]
+    values: str
+    stress: bool = False  # the values are not ordinary ones
+    layout: str = "dense"
+    dtype: str = ""  # of the first output
+    size: int = 0  # elements in the inputs
+    status: Status
+    reason: str | None = None  # a Reason for a failure; a sentence for a skip or a weak check
+    worst: float | None = None  # the largest error over its budget, capped at 1e30
+    rms: float | None = None
+    ulp: float | None = None  # the largest error, in units in the last place of the largest output
+    message: str | None = None  # of a failure: its worst element, or the driver's words
+    detail: Detail | None = None  # kept for the smallest few failures of each kind
+
+
+class Diagnosis(Struct):
+    """What was learnt about one kind of failure of one kernel on one device."""
+
+    case: str
+    kernel: str
+    device: str
+    reason: str
+    smallest: Check | None = None  # the failure after shrinking; not one of Results.checks
+    nearest_pass: Check | None = None
+    hints: list[str] = []
+
+
+class Selection(Struct):
+    """The command's own filters, so that the gate can tell "left out" from "gone"."""
+
+    paths: list[str] = []  # the files and folders that were searched for cases
+    devices: list[str] = []
+    keyword: str | None = None
+    only: str | None = None
+
+
+class Results(Struct, kw_only=True):
+    format: int = FORMAT
+    seed: int = 0
+    shard: str | None = None  # "I/N", counted from 1
+    complete: bool = True
+    effort: str = "normal"
+    selection: Selection = field(default_factory=Selection)
+    started: str = ""  # ISO 8601
+    seconds: float = 0.0
+    versions: dict[str, str] = {}
+    devices: list[Device] = []
+    missing: dict[str, str] = {}  # for each needed backend with no device, what would bring one
+    cases: list[Case] = []
+    kernels: list[Kernel] = []
+    sources: dict[str, str] = {}
+    checks: list[Check] = []
+    diagnoses: list[Diagnosis] = []

@@ -8,7 +8,16 @@ FORMAT = 1
 
 Status = Literal["pass", "fail", "weak", "skip"]
 Reason = Literal[
-    "value", "nonfinite", "unwritten", "overrun", "input-changed", "unstable", "race", "crash", "timeout", "compile"
+    "value",
+    "nonfinite",
+    "unwritten",
+    "overrun",
+    "input-changed",
+    "unstable",
+    "race",
+    "crash",
+    "timeout",
+    "compile",
 ]
 # JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
 Number = float | str

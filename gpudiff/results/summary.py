@@ -1,0 +1,100 @@
+"""What a run's checks amount to, for each kernel and as a whole. Every reporter starts here."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gpudiff.errors import Exit
+from gpudiff.filters import select_devices
+from gpudiff.results.model import Check, Kernel, Results
+
+# A kernel that does not build has shown no wrong result, so this cannot satisfy `expect: fail`.
+NO_EVIDENCE = "compile"
+
+Verdict = Literal["pass", "fail", "caught", "missed", "weak", "unchecked"]
+FINDINGS: tuple[Verdict, ...] = ("fail", "missed", "weak")
+
+
+@dataclass
+class Cell:
+    """One kernel on one device."""
+
+    expected: bool  # `expect: fail` covers this device
+    checks: list[Check] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "fail"]
+
+    def excuses(self, failure: Check) -> bool:
+        return self.expected and failure.reason != NO_EVIDENCE
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.counts["fail"]:
+            return "caught" if all(map(self.excuses, self.failures)) else "fail"
+        return "pass" if self.counts["pass"] else "weak" if self.counts["weak"] else "unchecked"
+
+
+@dataclass
+class Row:
+    """One kernel on all its devices."""
+
+    kernel: Kernel
+    partial: bool
+    cells: dict[str, Cell] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.kernel.case}/{self.kernel.name}"
+
+    @property
+    def verdict(self) -> Verdict:
+        """`missed` is a known bug that no check found; `weak` is a kernel with no evidence either way."""
+        seen = {cell.verdict for cell in self.cells.values()}
+        if "fail" in seen:
+            return "fail"
+        if "caught" in seen:
+            return "caught"
+        if self.partial:
+            return "pass" if "pass" in seen else "unchecked"
+        if any(cell.expected and cell.verdict != "unchecked" for cell in self.cells.values()):
+            return "missed"
+        return "pass" if "pass" in seen else "weak" if "weak" in seen else "unchecked"
+
+
+def summarise(results: Results) -> list[Row]:
+    partial = results.shard is not None or results.selection.only is not None or not results.complete
+    ids = [device.id for device in results.devices]
+    rows = {(kernel.case, kernel.name): Row(kernel, partial) for kernel in results.kernels}
+    for check in results.checks:
+        row = rows[check.case, check.kernel]
+        if (cell := row.cells.get(check.device)) is None:
+            expected = row.kernel.expect == "fail" and check.device in select_devices(
+                row.kernel.expect_on, ids
+            )
+            cell = row.cells[check.device] = Cell(expected)
+        cell.checks.append(check)
+        cell.counts[check.status] += 1
+    return list(rows.values())
+
+
+def exit_code(results: Results) -> Exit:
+    """The code of a run that has no baseline."""
+    if not results.complete:
+        return Exit.INTERRUPTED
+    if any(row.verdict in FINDINGS for row in summarise(results)):
+        return Exit.FINDINGS
+    if results.shard is not None and results.devices and not results.checks:
+        return Exit.CLEAN  # more shards than work
+    return Exit.CLEAN if any(check.status != "skip" for check in results.checks) else Exit.NOTHING_CHECKED
+
+
+def replay_command(results: Results, check: Check) -> str:
+    path = next(case.path for case in results.cases if case.name == check.case)
+    seed = ["--seed", str(results.seed)] if results.seed else []
+    return shlex.join(
+        ["gpudiff", "run", f"./{path}" if path.startswith("-") else path, "--only", check.id, *seed]
+    )

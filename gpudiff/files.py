@@ -1,24 +1,59 @@
 """Reading the user's files and writing ours."""
 
 import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from gpudiff.errors import Place, UserError
+from gpudiff.errors import Place, UserError, suggest
 
 MAX_TEXT_BYTES = 4 << 20
 
 
-def read_text(path: Path, named_at: Place | None = None) -> str:
+def read_text(path: Path, named_at: Place | None = None, limit: int = MAX_TEXT_BYTES) -> str:
     """A case or kernel file. `named_at` is the line that asked for it."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB", named_at)
+        if path.stat().st_size > limit:
+            raise UserError(f"{path} is over the limit of {limit >> 10:,} KiB", named_at)
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError("this is not UTF-8 text; save the file as UTF-8", Place(str(path), line)) from None
     except (OSError, ValueError) as error:
         raise UserError(f"cannot read {path}: {getattr(error, 'strerror', error)}", named_at) from None
+
+
+def load_function(path: Path, name: str, named_at: Place | None = None) -> Callable[..., Any]:
+    """A function of the user's. This runs their file."""
+    names = vars(_run_module(str(path), read_text(path, named_at)))
+    function: Callable[..., Any] | None = names.get(name)
+    if not callable(function):
+        known = (key for key, value in names.items() if callable(value))
+        raise UserError(f"{path} has no function '{name}'{suggest(name, known)}", named_at)
+    return function
+
+
+@cache
+def _run_module(file: str, text: str) -> ModuleType:
+    module = ModuleType(f"gpudiff_user_{abs(hash((file, text)))}")
+    module.__file__ = file
+    sys.modules[module.__name__] = module
+    sys.path.append(str(Path(file).resolve().parent))  # so that it can import its neighbours
+    try:
+        exec(compile(text, file, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise UserError(f"{type(error).__name__}: {error}", raised_at(error, file)) from None
+    return module
+
+
+def raised_at(error: BaseException, file: str) -> Place:
+    """The last line of a user's Python file that an exception passed through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    return Place(file, (lines[-1] if lines else getattr(error, "lineno", 0)) or 0)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -1,0 +1,105 @@
+"""YAML text as a tree whose nodes know their lines."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, nodes
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from gpudiff.errors import Place, UserError
+from gpudiff.files import read_text
+
+MAX_BYTES = 256 << 10
+MAX_DEPTH = 32
+MAX_NODES = 100_000  # with aliases expanded
+
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass
+class Node:
+    value: Any  # a scalar, a list of nodes, or a dict from text to node
+    place: Place
+    text: str = ""  # a scalar as it was written
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return tuple(node.plain() for node in self.value) if isinstance(self.value, list) else self.value
+
+
+def read_document(path: Path) -> Node:
+    text = read_text(path, limit=MAX_BYTES)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    try:
+        root = yaml.compose(text)
+    except MaxDepthExceededError as error:
+        raise UserError(f"nested more than {MAX_DEPTH} deep", Place(str(path), error.problem_mark.line + 1)) from None
+    except MarkedYAMLError as error:
+        raise _syntax_error(error, path, text) from None
+    except (YAMLError, ValueError, AssertionError, OverflowError) as error:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        raise UserError(f"not valid YAML: {str(error).splitlines()[0]}", Place(str(path), line)) from None
+    if root is None:
+        raise UserError("the file is empty", Place(str(path), 1))
+    return _Walk(str(path), yaml).node(root, 0)
+
+
+def _syntax_error(error: MarkedYAMLError, path: Path, text: str) -> UserError:
+    mark = error.problem_mark or error.context_mark
+    message = f"not valid YAML: {error.problem}"
+    if "\t" in text.split("\n")[min(mark.line, text.count("\n"))]:
+        message += "; indent with spaces, not tabs"
+    elif error.context and "flow" in error.context:
+        message += (
+            f" in the brackets opened on line {error.context_mark.line + 1}; quote an expression that holds [ or {{"
+        )
+    return UserError(message, Place(str(path), mark.line + 1))
+
+
+class _Walk:
+    def __init__(self, file: str, yaml: YAML) -> None:
+        self.file, self.yaml, self.count = file, yaml, 0
+
+    def place(self, node: nodes.Node) -> Place:
+        return Place(self.file, node.start_mark.line + 1)
+
+    def node(self, node: nodes.Node, depth: int, in_brackets: bool = False) -> Node:
+        self.count += 1
+        place = self.place(node)
+        if self.count > MAX_NODES or depth > MAX_DEPTH:
+            raise UserError(f"aliases expand past the limit of {MAX_NODES:,} values or {MAX_DEPTH} levels", place)
+        if isinstance(node, nodes.MappingNode):
+            return Node(self.mapping(node, depth + 1), place)
+        if isinstance(node, nodes.SequenceNode):
+            return Node([self.node(item, depth + 1, bool(node.flow_style)) for item in node.value], place)
+        if in_brackets and not node.style and node.value.count("(") > node.value.count(")"):
+            raise UserError(f"YAML splits '{node.value}, ...' at the comma; put the expression in quotes", place)
+        if node.tag not in {_TAG + name for name in ("int", "float", "bool", "null")}:
+            return Node(node.value, place, node.value)
+        try:
+            return Node(self.yaml.constructor.construct_object(node), place, node.value)
+        except (ValueError, LookupError):
+            raise UserError(f"cannot read '{node.value[:40]}'", place) from None
+
+    def mapping(self, node: nodes.MappingNode, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for key, value in node.value:
+            place = self.place(key)
+            if not isinstance(key, nodes.ScalarNode):
+                raise UserError("a key must be a name", place)
+            child = self.node(value, depth, bool(node.flow_style))
+            if key.tag == _TAG + "merge":
+                for source in child.value if isinstance(child.value, list) else [child]:
+                    if not isinstance(source.value, dict):
+                        raise UserError("<< takes a mapping, or a list of them", place)
+                    merged = source.value | merged
+            elif key.value in own:
+                raise UserError(f"'{key.value}' is given twice, first on line {own[key.value].place.line}", place)
+            else:
+                own[key.value] = Node(child.value, place, child.text)
+        return merged | own

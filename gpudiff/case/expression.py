@@ -1,0 +1,219 @@
+"""Expressions in case files: a small part of Python, compiled to closures and never given to `eval`."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+from gpudiff.dtypes import DTYPES
+from gpudiff.errors import Place, UserError, suggest
+
+MAX_LENGTH = 2000  # characters
+MAX_DEPTH = 50
+MAX_BITS = 128
+MAX_ITEMS = 1024
+
+Names = Mapping[str, Any]
+Closure = Callable[[Names], Any]
+
+
+class Record:
+    """An object that expressions can look into, through its listed members only."""
+
+    members: tuple[str, ...] = ()
+
+
+def _limited(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > MAX_BITS:
+        raise ValueError(f"the number is over {MAX_BITS} bits")
+    if isinstance(value, tuple | str) and len(value) > MAX_ITEMS:
+        raise ValueError(f"the list or text is over {MAX_ITEMS} items")
+    if isinstance(value, complex):
+        raise ValueError("the result is not a real number")
+    return value
+
+
+def _list(items: Any) -> tuple[Any, ...]:
+    """Nesting would let a few lines build an exponentially large value."""
+    result: tuple[Any, ...] = _limited(tuple(items))
+    if any(isinstance(item, tuple) and any(isinstance(inner, tuple | dict) for inner in item) for item in result):
+        raise ValueError("lists nest at most two deep")
+    return result
+
+
+def _multiply(a: Any, b: Any) -> Any:
+    for items, times in ((a, b), (b, a)):
+        if isinstance(items, tuple | str) and len(items) * operator.index(times) > MAX_ITEMS:
+            raise ValueError(f"the list or text is over {MAX_ITEMS} items")
+    return a * b
+
+
+def _growing(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def checked(a: Any, b: Any) -> Any:
+        if isinstance(a, int) and isinstance(b, int) and b > MAX_BITS:
+            raise ValueError(f"the number is over {MAX_BITS} bits")
+        return function(a, b)
+
+    return checked
+
+
+def _modulo(a: Any, b: Any) -> Any:
+    if isinstance(a, str):
+        raise TypeError("% takes numbers")
+    return a % b
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{f.__name__: f for f in (math.ceil, math.floor, math.sqrt, math.log2)},
+    **{"min": min, "max": max, "abs": abs, "int": int, "float": float, "len": len},
+    "prod": lambda items: reduce(lambda a, b: _limited(_multiply(a, b)), items, 1),
+    "ctype": lambda name: DTYPES[name].c_name,
+}
+CONSTANTS: dict[str, Any] = {name: name for name in DTYPES} | {"true": True, "false": False, "null": None}
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: _multiply,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: _modulo,
+    ast.Pow: _growing(operator.pow),
+    ast.LShift: _growing(operator.lshift),
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+
+
+def _member(record: Any, name: str) -> Any:
+    known = record.members if isinstance(record, Record) else ()
+    if name not in known:
+        raise ValueError(f"there is no .{name}{suggest(name, known)}")
+    return getattr(record, name)
+
+
+class Expression:
+    def __init__(self, text: str, place: Place) -> None:
+        self.text, self.place = text.strip(), place
+        self.names: set[str] = set()
+        if len(text) > MAX_LENGTH:
+            raise UserError(f"the expression is over the limit of {MAX_LENGTH:,} characters", place)
+        try:
+            tree = ast.parse(f"({self.text}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            hint = "; write and, or, not" if any(word in text for word in ("&&", "||", "!(")) else ""
+            hint = "; only attrs and defines start with =" if self.text.startswith("=") else hint
+            raise UserError(f"'{self.text}' is not an expression{hint}", place) from None
+        self._evaluate = self._compile(tree, 0)
+
+    @classmethod
+    def constant(cls, value: Any, place: Place) -> "Expression":
+        result = cls.__new__(cls)
+        result.text, result.place, result.names, result._evaluate = str(value), place, set(), lambda _: value
+        return result
+
+    @classmethod
+    def list_of(cls, items: "list[Expression]", place: Place) -> "Expression":
+        result = cls.constant(f"[{', '.join(item.text for item in items)}]", place)
+        result.names = {name for item in items for name in item.names}
+        result._evaluate = lambda names: tuple([item(names) for item in items])
+        return result
+
+    def __call__(self, names: Names) -> Any:
+        try:
+            return self._evaluate(names)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            cause = f"there is no entry {error}" if isinstance(error, KeyError) else error
+            raise self.error(str(cause)) from None
+
+    def error(self, cause: str) -> UserError:
+        return UserError(f"in '{self.text}': {cause}", self.place)
+
+    def integer(self, names: Names, lowest: int = 0) -> int:
+        return self._whole(self(names), lowest)
+
+    def integers(self, names: Names, lowest: int = 0) -> tuple[int, ...]:
+        """A list of them, or one alone."""
+        value = self(names)
+        return tuple([self._whole(item, lowest) for item in (value if isinstance(value, tuple) else (value,))])
+
+    def _whole(self, value: Any, lowest: int) -> int:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if not isinstance(value, int) or value < lowest:
+            hint = "; use ceil() or //" if isinstance(value, float) else ""
+            raise self.error(f"{value!r} is not a whole number from {lowest} up{hint}")
+        return int(value)
+
+    def _compile(self, node: ast.expr | None, depth: int) -> Closure:
+        if depth > MAX_DEPTH:
+            raise UserError(f"the expression is nested more than {MAX_DEPTH} deep", self.place)
+
+        def sub(*children: ast.expr | None) -> list[Closure]:
+            return [self._compile(child, depth + 1) for child in children]
+
+        match node:
+            case None:
+                return lambda _: None
+            case ast.Constant(value) if value is None or isinstance(value, int | float | str):
+                return lambda _: value
+            case ast.Name(name):
+                self.names.add(name)
+                return operator.itemgetter(name)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                binary, (a, b) = _OPERATORS[type(op)], sub(left, right)
+                return lambda names: _limited(binary(a(names), b(names)))
+            case ast.UnaryOp(unary_op, operand):
+                unary, (a,) = _OPERATORS[type(unary_op)], sub(operand)
+                return lambda names: unary(a(names))
+            case ast.BoolOp(ast.And(), values):
+                return reduce(lambda a, b: lambda names: a(names) and b(names), sub(*values))
+            case ast.BoolOp(ast.Or(), values):
+                return reduce(lambda a, b: lambda names: a(names) or b(names), sub(*values))
+            case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
+                terms = sub(left, *rest)
+                links = [(_OPERATORS[type(op)], *terms[i : i + 2]) for i, op in enumerate(ops)]
+                return lambda names: all(compare(a(names), b(names)) for compare, a, b in links)
+            case ast.IfExp(test, body, orelse):
+                condition, a, b = sub(test, body, orelse)
+                return lambda names: a(names) if condition(names) else b(names)
+            case ast.List(elements) | ast.Tuple(elements):
+                items = sub(*elements)
+                return lambda names: _list(item(names) for item in items)
+            case ast.Subscript(ast.Dict(keys, entries), index) if None not in keys:
+                pairs, (key,) = list(zip(sub(*keys), sub(*entries), strict=True)), sub(index)
+                return lambda names: {k(names): entry for k, entry in pairs}[key(names)](names)
+            case ast.Subscript(container, index):
+                a, b = sub(container, index)
+                return lambda names: a(names)[b(names)]
+            case ast.Slice(lower, upper, step):
+                ends = sub(lower, upper, step)
+                return lambda names: slice(*(end(names) for end in ends))
+            case ast.Attribute(owner, member):
+                (a,) = sub(owner)
+                return lambda names: _member(a(names), member)
+            case ast.Call(ast.Name(name), arguments, []):
+                if name not in FUNCTIONS:
+                    raise self.error(f"there is no function '{name}'{suggest(name, FUNCTIONS)}")
+                function, items = FUNCTIONS[name], sub(*arguments)
+                return lambda names: _limited(function(*[item(names) for item in items]))
+            case ast.Call(ast.Attribute() as method, arguments, []):
+                a, *items = sub(method, *arguments)
+                return lambda names: a(names)(*[item(names) for item in items])
+        raise self.error(f"'{ast.unparse(node)}' is not allowed in a case file")

@@ -1,0 +1,222 @@
+"""Finding case files and reading them."""
+
+import dataclasses
+import keyword
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpudiff import dtypes
+from gpudiff.case import schema
+from gpudiff.case.checks import check_case
+from gpudiff.case.convert import convert
+from gpudiff.case.document import read_document
+from gpudiff.case.expression import Expression
+from gpudiff.case.model import LANGUAGES, RUNTIMES, Case, Kernel, Pass, Point, Tensor
+from gpudiff.errors import Place, UserError, suggest
+from gpudiff.files import load_function
+from gpudiff.ops import Op, built_in
+
+T = TypeVar("T")
+SUFFIXES = (".yaml", ".yml")
+
+
+def default_paths() -> list[Path]:
+    """./cases if it exists, else the bundled ones: inside an installed package, beside a checkout's."""
+    package = Path(__file__).parent.parent
+    return [next(path for path in (Path("cases"), package / "cases", package.parent / "cases") if path.is_dir())]
+
+
+def find_cases(paths: Iterable[Path]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for path in paths:
+        files = list(_search(path)) if path.is_dir() else [path]
+        if not files:
+            raise UserError(f"there is no .yaml or .yml file in {path}")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def _search(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_dir() and not path.is_symlink() and not (path / "SUITE").exists():
+            yield from _search(path)
+        elif path.suffix.lower() in SUFFIXES:
+            yield path
+
+
+def load_cases(paths: Iterable[Path]) -> list[Case]:
+    cases: dict[str, Case] = {}
+    for path in find_cases(paths):
+        if path.stem in cases:
+            raise UserError(f"{cases[path.stem].path} has the same name; rename one of them", Place(str(path)))
+        cases[path.stem] = load_case(path)
+    return list(cases.values())
+
+
+def load_case(path: Path) -> Case:
+    if path.suffix.lower() in LANGUAGES:
+        raise UserError(
+            f"{path} is a kernel, not a case file; `gpudiff new {shlex.quote(str(path))}` writes one for it"
+        )
+    file: schema.File = convert(read_document(path), schema.File, "the case")
+    op = _op(file, path)
+    sweep = {name: _variable(name, values, file.at("sweep")) for name, values in file.sweep.items()}
+    # A variable named like an attr is that attr. Otherwise the kernel, which binds by name, would disagree with the op.
+    implied = [
+        name for name in (*sweep, *file.let) if name in op.parameters and name not in (*file.inputs, *op.tensors)
+    ]
+    case = Case(
+        name=path.stem,
+        path=path,
+        title=file.title,
+        origin=file.origin,
+        op=op,
+        op_place=file.at("op"),
+        sweep=sweep,
+        sweep_place=file.at("sweep"),
+        points=[_point(point, sweep, file.at("points")) for point in file.points],
+        deep_points=[_point(point, sweep, file.at("deep_points")) for point in file.deep_points],
+        let=file.let,
+        where=_listed(file.where),
+        inputs={name: _input(name, given) for name, given in file.inputs.items()},
+        outputs={name: _tensor(name, given, into=given.into) for name, given in file.outputs.items()},
+        attrs={name: Expression(name, file.at("op")) for name in implied} | file.attrs,
+        kernels=[*(_kernel(k, file) for k in file.kernels), *(_runtime(r, file) for r in _listed(file.runtimes))],
+    )
+    check_case(case)
+    return case
+
+
+def _listed(value: T | list[T]) -> list[T]:
+    return value if isinstance(value, list) else [value]
+
+
+def _op(file: schema.File, path: Path) -> Op:
+    source, _, function = file.op.rpartition(":")
+    if source:
+        source_path = path.parent / source.replace("\\", "/")
+        return Op(file.op, load_function(source_path, function, file.at("op")), file=str(source_path))
+    if file.op not in built_in():
+        hint = "; write file.py:function" if file.op.endswith(".py") else suggest(file.op, built_in())
+        raise UserError(f"unknown op '{file.op}'{hint or '; `gpudiff ops` lists them'}", file.at("op"))
+    return built_in()[file.op]
+
+
+def _canonical(value: Any) -> Any:
+    """`FP16` in a sweep is `f16`, so that `T == f16` holds. `half` and `float` stay, for use in defines."""
+    is_dtype = isinstance(value, str) and value[-1:].isdigit() and dtypes.find(value)
+    return is_dtype.name if is_dtype else value
+
+
+def _variable(name: str, values: Any, place: Place) -> schema.Range | list[Any]:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise UserError(f"'{name}' cannot be the name of a variable", place)
+    if isinstance(values, schema.Range):
+        step = max(values.multiple_of, 1)
+        if values.multiple_of < 1 or values.max // step * step < values.min:
+            raise UserError(f"the range of '{name}' is empty", values.at())
+        return dataclasses.replace(values, min=-(-values.min // step) * step, max=values.max // step * step)
+    if not _listed(values):
+        raise UserError(f"'{name}' has no values", place)
+    return list(dict.fromkeys(map(_canonical, _listed(values))))
+
+
+def _point(given: Point, sweep: dict[str, schema.Range | list[Any]], place: Place) -> Point:
+    for name in given:
+        if name not in sweep:
+            raise UserError(f"'{name}' is not a sweep variable{suggest(name, sweep)}", place)
+    first = {name: values.min if isinstance(values, schema.Range) else values[0] for name, values in sweep.items()}
+    return first | {name: _canonical(value) for name, value in given.items()}
+
+
+def _tensor(name: str, given: schema.Tensor, **more: Any) -> Tensor:
+    layout = given.layout
+    if not isinstance(layout, schema.Layout):
+        layout = schema.Layout(kind=layout, lines={"": given.at("layout")})
+    return Tensor(name, given.at(), given.dtype, layout, _listed(given.where), **more)
+
+
+def _input(name: str, given: schema.Input) -> Tensor:
+    tensor, values = _tensor(name, given, shape=given.shape), given.values
+    if not isinstance(values, schema.Values):
+        tensor.patterns = [] if values is None else _listed(values)
+    elif values.file is None:
+        tensor.domain = values
+    else:
+        tensor.captured = _captured(values.file, values.at("file"))
+        tensor.shape = tensor.shape or Expression.constant(tensor.captured.shape, values.at("file"))
+    if tensor.shape is None:
+        raise UserError(f"input '{name}' needs a shape", given.at())
+    return tensor
+
+
+def _captured(path: Path, place: Place) -> dtypes.Array:
+    try:
+        array: dtypes.Array = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+    except Exception as error:  # a damaged header raises almost anything
+        raise UserError(f"cannot read {path} as a .npy array: {getattr(error, 'strerror', error)}", place) from None
+    return array
+
+
+def _marked(given: schema.Marks, file: schema.File, name: str, backend: str) -> Kernel:
+    declared = [p for p in (file.precision, given.precision) if p is not None]
+    merged = {key: value for p in declared for key, value in vars(p).items() if value is not None}
+    precision = schema.Precision(**merged)
+    expect_on = _listed(given.expect_on)
+    if expect_on and given.expect != "fail":
+        raise UserError("expect_on limits `expect: fail`, which this kernel lacks", given.at("expect_on"))
+    return Kernel(name, backend, given.at(), _listed(given.where), precision, given.expect, expect_on, given.note)
+
+
+def _runtime(given: str | schema.Marks, file: schema.File) -> Kernel:
+    marks = given if isinstance(given, schema.Marks) else schema.Marks(name=given, lines={"": file.at("runtimes")})
+    name = (marks.name or "").lower()
+    if name not in RUNTIMES:
+        raise UserError(f"unknown runtime '{name}'{suggest(name, RUNTIMES)}", marks.at())
+    return _marked(marks, file, name, name)
+
+
+def _kernel(given: schema.Kernel, file: schema.File) -> Kernel:
+    passes = [_pass(own, given) for own in given.passes or [schema.Launch(lines=given.lines)]]
+    backends = {LANGUAGES[step.source.suffix.lower()] for step in passes}
+    if len(backends) > 1:
+        raise UserError("the passes of a kernel must be in one language", given.at("passes"))
+    kernel = _marked(given, file, given.name or passes[0].source.stem, backends.pop())
+    kernel.passes, kernel.scratch, kernel.zeroed = passes, given.scratch, _listed(given.zeroed)
+    return kernel
+
+
+def _pass(own: schema.Launch, kernel: schema.Kernel) -> Pass:
+    source, entry = own.source or kernel.source, own.entry or kernel.entry
+    if source is None:
+        raise UserError("a kernel needs the key 'source'", own.at())
+    place = (own if own.source else kernel).at("source")
+    if ".py:" in source.name:
+        name, _, function = source.name.rpartition(":")
+        source, entry = source.with_name(name), schema.Text(Expression.constant(function, place))
+    if source.suffix.lower() not in LANGUAGES:
+        raise UserError(f"cannot tell the language of {source.name}; it must end in {', '.join(LANGUAGES)}", place)
+    sized = own if own.groups or own.threads else kernel
+    if source.suffix != ".py" and (sized.groups is None) == (sized.threads is None):
+        raise UserError("a kernel needs either 'groups' or 'threads'", own.at())
+    return Pass(
+        place=own.at(),
+        source=source,
+        entry=entry,
+        defines={**kernel.defines, **own.defines},
+        include=_listed(own.include) + _listed(kernel.include),
+        options=[word for text in _listed(kernel.options) + _listed(own.options) for word in text.split()],
+        overrides=kernel.overrides | own.overrides,
+        args=kernel.args | own.args,
+        own_args=list(own.args if len(kernel.passes) > 1 else kernel.args | own.args),
+        groups=sized.groups,
+        group_size=own.group_size or kernel.group_size,
+        threads=sized.threads,
+        shared_bytes=own.shared_bytes or kernel.shared_bytes,
+        where=_listed(own.where),
+    )

@@ -1,0 +1,84 @@
+"""A case as the later stages see it: checked, with every shorthand spelt out."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpudiff.case.expression import Expression
+from gpudiff.case.schema import Argument, Layout, Precision, Range, Scratch, Values
+from gpudiff.dtypes import Array
+from gpudiff.errors import Place
+from gpudiff.ops import Op
+
+Point = dict[str, Any]
+
+# The backend for each kind of source. A runtime is a backend of its own name.
+LANGUAGES = {".wgsl": "wgpu", ".cl": "opencl", ".cu": "cuda", ".cuh": "cuda", ".py": "python"}
+RUNTIMES = ("onnxruntime", "ggml", "openvino")
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    place: Place
+    dtype: Expression | None
+    layout: Layout
+    where: list[Expression]
+    shape: Expression | None = None  # of an input
+    patterns: list[str] = field(default_factory=list)  # that it names
+    domain: Values | None = None
+    captured: Array | None = None
+    into: str | None = None
+
+
+@dataclass(eq=False)
+class Pass:
+    place: Place
+    source: Path
+    entry: Expression | None
+    defines: dict[str, Expression]
+    include: list[Path]
+    options: list[str]
+    overrides: dict[str, Expression]
+    args: dict[str, Argument]
+    own_args: list[str]  # not inherited, so this pass must have them
+    groups: Expression | None
+    group_size: Expression | None
+    threads: Expression | None
+    shared_bytes: Expression | None
+    where: list[Expression]
+
+
+@dataclass(eq=False)
+class Kernel:
+    name: str
+    backend: str
+    place: Place
+    where: list[Expression]
+    precision: Precision
+    expect: str
+    expect_on: list[str]
+    note: str
+    passes: list[Pass] = field(default_factory=list)  # none for a runtime
+    scratch: dict[str, Scratch] = field(default_factory=dict)
+    zeroed: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Case:
+    name: str
+    path: Path
+    title: str
+    origin: str
+    op: Op
+    op_place: Place
+    sweep: dict[str, Range | list[Any]]
+    points: list[Point]
+    deep_points: list[Point]
+    let: dict[str, Expression]
+    where: list[Expression]
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+    attrs: dict[str, Expression]
+    kernels: list[Kernel]
+    sweep_place: Place

@@ -1,0 +1,17 @@
+"""Ops: plain numpy definitions of what kernels compute. Each module here registers a family of them."""
+
+import functools
+import importlib
+import pkgutil
+
+from gpudiff.ops.record import BUILT_IN, Op
+from gpudiff.ops.special import erf, pivot, top_indices
+
+__all__ = ["Op", "built_in", "erf", "pivot", "top_indices"]
+
+
+@functools.cache
+def built_in() -> dict[str, Op]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return dict(sorted(BUILT_IN.items()))

@@ -1,0 +1,38 @@
+"""Functions that numpy lacks. Like numpy's own, they work on plain arrays and on the oracle's."""
+
+import functools
+import math
+from typing import Any, cast
+
+import numpy as np
+
+from gpudiff.dtypes import Array
+from gpudiff.ops.record import Function
+
+
+def _dispatched(function: Function) -> Function:
+    @functools.wraps(function)
+    def call(x: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(x, np.ndarray) or not hasattr(x, "__array_function__"):
+            return function(np.asarray(x), *args, **kwargs)
+        return x.__array_function__(call, (type(x),), (x, *args), kwargs)
+
+    return cast(Function, call)
+
+
+@_dispatched
+def erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+@_dispatched
+def pivot(x: Array) -> Array:
+    """A value that cancels out of the result, such as softmax's maximum. Its own error costs nothing."""
+    return x
+
+
+@_dispatched
+def top_indices(x: Array, k: int, axis: int = -1, largest: bool = True) -> Array:
+    """Where the k largest (or smallest) are, best first. As an op's output, any order of ties is right."""
+    keys = x.astype(np.float64)
+    return np.argsort(-keys if largest else keys, axis, kind="stable").take(np.arange(k), axis)

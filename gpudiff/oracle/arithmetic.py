@@ -1,0 +1,198 @@
+"""Rules for + - * /, and for the steps that choose or compare without rounding."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudiff.dtypes import DTYPES, Array, DType
+from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, rounded, rule
+
+
+def _total(a: Array | None, b: Array | None) -> Array | None:
+    return b if a is None else a if b is None else a + b
+
+
+def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    model = a.model
+    inherited = _total(a.error, b.error)
+    if model.fast_math:  # (a - b) * c may become a * c - b * c, which rounds before it cancels
+        inherited = _total(inherited, (np.abs(a.value) + np.abs(b.value)) * 2 * model.step)
+    return rounded((a, b), ufunc(a.value, b.value), inherited, model.step, whole=a.whole + b.whole)
+
+
+RULES["add"] = partial(_sum, np.add)
+RULES["subtract"] = partial(_sum, np.subtract)
+
+
+@rule("multiply")
+def multiply(a: Bounded, b: Bounded) -> Bounded:
+    x, y = a.value, b.value
+    from_b = None if b.error is None else (np.abs(x) if a.error is None else np.abs(x) + a.error) * b.error
+    from_a = None if a.error is None else np.abs(y) * a.error
+    return rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=max(a.whole, 1) * max(b.whole, 1))
+
+
+@rule("square")
+def square(x: Bounded) -> Bounded:
+    return multiply(x, x)
+
+
+@rule("divide")
+def divide(a: Bounded, b: Bounded) -> Bounded:
+    model, y = a.model, b.value
+    quotient = a.value / y
+    size = np.abs(y)
+    inherited = _total(a.error, None if b.error is None else np.abs(quotient) * b.error)
+    if inherited is not None:
+        # Over the divisor's whole interval. One that holds 0 leaves the quotient unbounded.
+        inherited /= size if b.error is None else np.maximum(size - b.error, 0)
+    relative: float | Array = model.accuracy("divide").ulps * model.ulp
+    if size.max(initial=0) * model.intermediates.tiny > 1:  # the reciprocal is subnormal, and may be flushed
+        relative = np.where(size * model.intermediates.tiny > 1, 1, relative)
+    return rounded((a, b), quotient, inherited, relative)
+
+
+@rule("reciprocal")
+def reciprocal(x: Bounded) -> Bounded:
+    return divide(x.lift(1), x)
+
+
+def _exact(ufunc: np.ufunc, x: Bounded) -> Bounded:
+    return Bounded(x.model, ufunc(x.value), None if x.error is None else x.error.copy(), x.whole)
+
+
+RULES.update({ufunc.__name__: partial(_exact, ufunc) for ufunc in (np.negative, np.positive, np.absolute, np.fabs)})
+
+
+def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = math.inf) -> Bounded:
+    """A function that never falls as its operands rise, and adds no error of its own."""
+    value = function(*(x.value for x in operands))
+    if all(x.error is None for x in operands):
+        return Bounded(operands[0].model, value, None, whole)
+    low = function(*(np.where(x.spread < np.inf, x.value - x.spread, -np.inf) for x in operands))
+    high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
+    return Bounded(operands[0].model, value, np.where(low == high, 0, np.maximum(high - value, value - low)), whole)
+
+
+def _extreme(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    return monotone(ufunc, a, b, whole=max(a.whole, b.whole))
+
+
+RULES.update({ufunc.__name__: partial(_extreme, ufunc) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)})
+RULES.update({ufunc.__name__: partial(monotone, ufunc) for ufunc in (np.floor, np.ceil, np.trunc, np.rint, np.sign)})
+
+
+@rule("round", "around")
+def round_(x: Bounded, decimals: int = 0) -> Any:
+    return np.rint(x) if decimals == 0 else np.rint(x * 10.0**decimals) / 10.0**decimals
+
+
+@rule("clip")
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for limit, ufunc in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
+        x = x if limit is None else ufunc(x, limit)
+    return x
+
+
+@rule("copysign")
+def copysign(a: Bounded, b: Bounded) -> Any:
+    return where(np.less(b, 0), -abs(a), abs(a))
+
+
+def _truth(x: Bounded, truth: Array, doubtful: Array) -> Bounded:
+    """Booleans if every kernel must agree on them; else 0 and 1, with an error of 1 where it may not."""
+    return Bounded(x.model, truth.astype(np.float64), doubtful * 1.0) if doubtful.any() else Bounded(x.model, truth)
+
+
+def _compare(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    margin = a.spread + b.spread
+    return _truth(a, ufunc(a.value, b.value), (margin != 0) & ~(np.abs(a.value - b.value) > margin))
+
+
+def _classify(ufunc: np.ufunc, x: Bounded) -> Bounded:
+    return _truth(x, ufunc(x.value), ~(x.spread < np.inf))
+
+
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+RULES.update({ufunc.__name__: partial(_compare, ufunc) for ufunc in _COMPARISONS})
+RULES.update({ufunc.__name__: partial(_classify, ufunc) for ufunc in (np.isnan, np.isinf, np.isfinite)})
+RULES["isneginf"] = lambda x: np.logical_and(np.isinf(x), x < 0)
+RULES["isposinf"] = lambda x: np.logical_and(np.isinf(x), x > 0)
+rule("logical_and", "bitwise_and")(lambda a, b: np.minimum(a != 0, b != 0))
+rule("logical_or", "bitwise_or")(lambda a, b: np.maximum(a != 0, b != 0))
+rule("logical_not", "invert")(lambda x: x == 0)
+
+
+@rule("where")
+def where(condition: Any, a: Any, b: Any) -> Bounded:
+    test, a, b = lift_all(condition, a, b)
+    chosen = test.value != 0
+    value = np.where(chosen, a.value, b.value)
+    error = None if a.error is None and b.error is None else np.where(chosen, a.spread, b.spread)
+    if test.error is not None:  # where the test is in doubt, either branch is right
+        either = np.abs(a.value - b.value) + np.maximum(a.spread, b.spread)
+        doubtful = (test.error != 0) & ~(np.abs(test.value) > test.error)
+        error = np.where(doubtful, either, 0 if error is None else error)
+    return Bounded(a.model, value, error, max(a.whole, b.whole) if test.error is None else math.inf)
+
+
+def converted(x: Bounded, dtype: DType, relative: float) -> Bounded:
+    """Rounded to a float type. An exact value that the type holds stays exact; one past its range is not judged."""
+    value = x.value
+    error = np.abs(value)
+    if x.error is not None:
+        error += x.error
+    overflows = None if error.max(initial=0) <= dtype.limits[1] else ~(error <= dtype.limits[1])
+    error *= relative
+    error += dtype.tiny
+    if x.error is not None:
+        error += x.error
+    if overflows is not None:
+        error = np.where(overflows, np.inf, error)
+    if x.error is None or not x.error.min(initial=1) > 0:
+        held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
+        error = np.where(held & (x.spread == 0), 0, error)
+    return Bounded(x.model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
+
+
+@rule("astype")
+def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
+    target = np.dtype(dtype)
+    x = x.lift(x)
+    if target.kind == "b":
+        return x != 0
+    if target.kind in "iu":
+        cut = monotone(np.trunc, x)
+        info = np.iinfo(target)
+        # Conversion out of range is undefined in every API.
+        error = np.where((cut.value >= info.min) & (cut.value <= info.max), cut.spread, np.inf)
+        return Bounded(x.model, cut.value, error) if error.any() else Bounded(x.model, cut.value.astype(target))
+    if target == np.float64:
+        return x.copy()
+    for known in DTYPES.values():
+        if known.is_float and known.numpy == target:
+            return converted(x, known, x.model.conversion(known))
+    raise Unbounded(f"gpudiff has no budget for conversion to {target}")
+
+
+@rule("floor_divide")
+def floor_divide(a: Bounded, b: Bounded) -> Any:
+    return np.floor(a / b)
+
+
+@rule("remainder")
+def remainder(a: Bounded, b: Bounded) -> Any:
+    return a - b * np.floor(a / b)
+
+
+@rule("fmod")
+def fmod(a: Bounded, b: Bounded) -> Any:
+    return a - b * np.trunc(a / b)
+
+
+@rule("pivot")
+def pivot(x: Bounded) -> Bounded:
+    return Bounded(x.model, x.data, None)

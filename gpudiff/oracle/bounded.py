@@ -1,0 +1,234 @@
+"""The array that ops run on. It carries a float64 value and a bound on a correct kernel's error.
+
+The invariant: for each element, any kernel that keeps to the model computes a number within
+`error` of `value`. An error that is infinite or NaN says nothing about its element.
+The rules that keep the invariant are in the neighbouring modules, one for each numpy call.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from gpudiff.dtypes import Array, Shape
+from gpudiff.oracle.model import Model
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+RULES: dict[str, Callable[..., Any]] = {}
+
+
+class Unbounded(TypeError):
+    """The op did something for which there is no budget."""
+
+
+def rule(*names: str) -> Callable[[Rule], Rule]:
+    """Register a rule under numpy's names for a function, a ufunc or a ufunc's method."""
+
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+class Bounded(NDArrayOperatorsMixin):
+    __slots__ = ("accept", "base", "data", "error", "model", "whole")
+
+    def __init__(self, model: Model, data: Any, error: Any = None, whole: float = math.inf) -> None:
+        self.model = model
+        # Exact data stays in its storage type until it is computed with, so a gather never widens a table.
+        self.data: Array = np.asarray(data)
+        self.error: Array | None = None if error is None else np.asarray(error)
+        if self.error is not None and self.error.shape != self.data.shape:
+            self.error = np.broadcast_to(self.error, self.data.shape).copy()
+        # Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it.
+        self.whole = whole
+        self.base: Bounded | None = None  # the array that this one is a view of
+        # Where there are several right answers: takes a kernel's answer to the nearest right one.
+        self.accept: Callable[[Array], Array] | None = None
+
+    @property
+    def value(self) -> Array:
+        return self.data.astype(np.float64, copy=False)
+
+    @property
+    def spread(self) -> Array:
+        """The error, as an array even where there is none."""
+        return np.zeros(self.shape) if self.error is None else self.error
+
+    @property
+    def discrete(self) -> bool:
+        """Integers or booleans, which every kernel computes exactly."""
+        return self.data.dtype.kind in "iub"
+
+    def lift(self, other: Any) -> "Bounded":
+        """Another operand. A constant that the kernel's type cannot hold costs one rounding."""
+        if isinstance(other, Bounded) and not other.discrete:
+            return other
+        value = other.value if isinstance(other, Bounded) else np.asarray(other, np.float64)
+        dtype = self.model.intermediates
+        held = value.astype(dtype.numpy) == value
+        error = None if held.all() else np.where(held, 0, np.abs(value) * self.model.step + dtype.tiny)
+        return Bounded(self.model, value, error, largest_integer(value))
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.data.shape)
+
+    @property
+    def ndim(self) -> int:
+        return self.data.ndim
+
+    @property
+    def size(self) -> int:
+        return self.data.size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.data.dtype if self.discrete else np.dtype(np.float64)
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:
+        return self.swapaxes(-1, -2)
+
+    def reshape(self, *shape: Any) -> Any:
+        return RULES["reshape"](self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return RULES["transpose"](self, (axes[0] if len(axes) == 1 else axes) or None)
+
+    def flatten(self) -> Any:
+        return self.copy().ravel()
+
+    def __getattr__(self, name: str) -> Any:
+        """`x.sum(...)` is `np.sum(x, ...)`, and so on."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        if name in ("sort", "put", "partition", "resize") or not callable(getattr(np, name, None)):
+            raise Unbounded(f"gpudiff has no budget for the array's .{name}")
+        return lambda *args, **kwargs: self.__array_function__(getattr(np, name), (), (self, *args), kwargs)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __iter__(self) -> Iterator["Bounded"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return RULES["getitem"](self, plain(index))
+
+    def __setitem__(self, index: Any, other: Any) -> None:
+        RULES["setitem"](self, plain(index), other)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if not self.discrete:
+            raise Unbounded(
+                "turning a tensor into a plain array or number would drop its budget; "
+                "use np.where to choose, and np.zeros_like(x, shape=...) for an array to fill"
+            )
+        return np.array(self.data, dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.__array__())
+
+    def __index__(self) -> int:
+        return int(self.__array__().item())
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        out = kwargs.pop("out", None)
+        if method == "__call__":
+            if kwargs:
+                raise Unbounded(f"gpudiff has no budget for np.{ufunc.__name__} with {', '.join(kwargs)}=")
+            result = self._apply(ufunc.__name__, ufunc, args, kwargs, lift=True)
+        else:
+            result = self._apply(f"{ufunc.__name__}.{method}", getattr(ufunc, method), args, kwargs)
+        if out is None:
+            return result
+        out[0][...] = result
+        return out[0]
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return self._apply(function.__name__, function, args, kwargs)
+
+    def _apply(self, name: str, function: Any, args: Any, kwargs: Any, lift: bool = False) -> Any:
+        if self.discrete and name not in _NEVER_PLAIN and _all_discrete([*args, *kwargs.values()]):
+            result = function(*plain(args), **{key: plain(value) for key, value in kwargs.items()})
+            parts = result if isinstance(result, tuple | list) else [result]
+            if result is None or isinstance(result, int):
+                return result
+            if all(np.asarray(part).dtype.kind in "iub" for part in parts):
+                wrapped = [Bounded(self.model, part) for part in parts]
+                return tuple(wrapped) if parts is result else wrapped[0]
+        if name not in RULES:
+            raise Unbounded(f"gpudiff has no budget for np.{name}")
+        return RULES[name](*(map(self.lift, args) if lift else args), **kwargs)
+
+
+# On integers too, these have several right answers or return something other than an array.
+_NEVER_PLAIN = {"argmax", "argmin", "argsort", "top_indices", "shape"}
+
+
+def _all_discrete(values: Any) -> bool:
+    if isinstance(values, Bounded):
+        return values.discrete
+    return all(map(_all_discrete, values)) if isinstance(values, list | tuple) else True
+
+
+def plain(values: Any) -> Any:
+    """Indices and other integer tensors as numpy's own arrays."""
+    if isinstance(values, Bounded):
+        return values.__array__()
+    return type(values)(map(plain, values)) if isinstance(values, list | tuple) else values
+
+
+def lift_all(*operands: Any) -> list[Bounded]:
+    first = next(operand for operand in operands if isinstance(operand, Bounded))
+    return [first.lift(operand) for operand in operands]
+
+
+def largest_integer(values: Array) -> float:
+    """The largest magnitude if all the values are integers, else infinity."""
+    if not values.size:
+        return 0
+    if values.size == 1:
+        return abs(only) if (only := float(values.item())).is_integer() else math.inf
+    # A look at one element settles it for most data.
+    if float(values.flat[0]).is_integer() and (np.rint(values) == values).all():
+        return float(np.abs(values).max())
+    return math.inf
+
+
+def rounded(
+    operands: tuple[Bounded, ...],
+    value: Array,
+    inherited: Array | None,
+    relative: float | Array,
+    absolute: float | Array = 0,
+    whole: float = math.inf,
+) -> Bounded:
+    """The result of one step: the error that it inherits, and its own on top."""
+    model = operands[0].model
+    dtype = model.intermediates
+    error = np.abs(value)
+    overflows = not error.max(initial=0) <= dtype.limits[1]
+    if inherited is not None:
+        error += inherited
+    error *= relative
+    if inherited is not None:
+        error += inherited
+    error += absolute + dtype.tiny  # subnormal results may be flushed
+    if overflows:
+        # An infinity that came in exactly, as a mask's does, goes out exactly. Any other is an overflow.
+        given = np.zeros(np.shape(value), bool)
+        for operand in operands:
+            given |= np.isinf(operand.value) & (operand.spread == 0)
+        for operand in operands:
+            given &= operand.spread < np.inf
+        error = np.where(np.abs(value) <= dtype.limits[1], error, np.where(given & np.isinf(value), 0, np.inf))
+    return Bounded(model, value, error, whole)

@@ -1,0 +1,112 @@
+"""Rules for roots, exponentials and the other functions.
+
+Each is bounded over its argument's whole interval: first-order terms are unsound for large attention scores.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudiff.dtypes import Array
+from gpudiff.ops.special import erf
+from gpudiff.oracle.arithmetic import monotone, where
+from gpudiff.oracle.bounded import RULES, Bounded, rounded, rule
+
+
+def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None) -> Bounded:
+    """Add the function's own error, as the API states it."""
+    accuracy, ulp = x.model.accuracy(name), x.model.ulp
+    relative: float | Array = accuracy.ulps * ulp
+    absolute: float | Array = accuracy.absolute
+    if accuracy.ulps_per_x:
+        # Capped, since exp(-inf) is 0 and must not meet an infinite factor.
+        relative = np.minimum(np.abs(x.value), 1e3)
+        relative *= accuracy.ulps_per_x * ulp
+        relative += accuracy.ulps * ulp
+    if accuracy.absolute_per_x:
+        absolute = absolute + accuracy.absolute_per_x * np.abs(x.value)
+    return rounded((x,), value, inherited, relative, absolute)
+
+
+def _rising(name: str, function: Callable[[Array], Array], x: Bounded) -> Bounded:
+    moved = monotone(function, x)
+    return _evaluated(name, x, moved.value, moved.error)
+
+
+# An interval that reaches below 0 comes from our bound, not from the kernel: a sum of squares never does.
+RULES["sqrt"] = lambda x: _defined(x, _rising("sqrt", lambda v: np.sqrt(np.maximum(v, 0)), x))
+RULES["log"] = partial(_rising, "log", np.log)
+RULES["tanh"] = partial(_rising, "tanh", np.tanh)
+RULES["erf"] = partial(_rising, "erf", erf)
+RULES["arctan"] = partial(_rising, "atan", np.arctan)
+
+
+def _defined(x: Bounded, root: Bounded) -> Bounded:
+    if x.value.min(initial=0) < 0:
+        root.error = np.where(x.value < 0, np.inf, root.spread)
+    return root
+
+
+@rule("exp")
+def exp(x: Bounded) -> Bounded:
+    value = np.exp(x.value)
+    if x.error is None:
+        inherited = None
+    elif x.error.max(initial=0) < 0.01:
+        inherited = value * x.error
+        inherited *= 1.01  # expm1(e) < 1.01 e
+    else:
+        inherited = np.exp(x.value + x.error) - value
+    return _evaluated("exp", x, value, inherited)
+
+
+def _wave(function: np.ufunc, x: Bounded) -> Bounded:
+    return _evaluated("sin", x, function(x.value), x.error)  # no slope is steeper than 1
+
+
+RULES["sin"] = partial(_wave, np.sin)
+RULES["cos"] = partial(_wave, np.cos)
+
+
+def _by_formula(ufunc: np.ufunc, formula: Callable[..., Any], *operands: Bounded) -> Bounded:
+    """Kernels may build the function from others, as WGSL's must. So its budget is that formula's."""
+    built = formula(*operands)
+    value = ufunc(*(x.value for x in operands))
+    return Bounded(built.model, value, built.spread + np.where(value == built.value, 0, np.abs(value - built.value)))
+
+
+_FORMULAS: dict[np.ufunc, Callable[..., Any]] = {
+    np.exp2: lambda x: np.exp(x * math.log(2)),
+    np.expm1: lambda x: np.exp(x) - 1,
+    np.log2: lambda x: np.log(x) * (1 / math.log(2)),
+    np.log10: lambda x: np.log(x) * (1 / math.log(10)),
+    np.log1p: lambda x: np.log(1 + x),
+    np.logaddexp: lambda a, b: np.maximum(a, b) + np.log(1 + np.exp(-abs(a - b))),
+    np.sinh: lambda x: (np.exp(x) - np.exp(-x)) * 0.5,
+    np.cosh: lambda x: (np.exp(x) + np.exp(-x)) * 0.5,
+    np.tan: lambda x: np.sin(x) / np.cos(x),
+    np.hypot: lambda a, b: np.sqrt(a * a + b * b),
+}
+RULES.update({ufunc.__name__: partial(_by_formula, ufunc, formula) for ufunc, formula in _FORMULAS.items()})
+
+
+@rule("power", "float_power")
+def power(base: Bounded, exponent: Bounded) -> Any:
+    def by_logarithm(a: Bounded, b: Bounded) -> Bounded:
+        # OpenCL allows pow 16 ULP, which is more than this formula needs near 1.
+        size: Any = np.exp(b * np.log(abs(a)))
+        size = rounded((size,), size.value, size.error, 16 * a.model.ulp)
+        signed = Bounded(a.model, np.copysign(size.value, np.power(a.value, b.value)), size.error)
+        return where(np.logical_and(np.equal(a, 0), np.greater(b, 0)), 0, signed)
+
+    if exponent.ndim == 0 and exponent.error is None:
+        if exponent.value == 2:
+            return base * base
+        if exponent.value in (3, 4):  # a product, or pow: the budget covers both
+            product: Any = math.prod([base] * int(exponent.value))
+            general = _by_formula(np.power, by_logarithm, base, exponent)
+            return Bounded(base.model, product.value, np.fmax(product.spread, general.spread))
+    return _by_formula(np.power, by_logarithm, base, exponent)

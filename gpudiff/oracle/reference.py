@@ -1,0 +1,138 @@
+"""An op's outputs and their budgets, evaluated in blocks that fit the cache."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudiff.dtypes import Array, DType, Shape, decode_blocks
+from gpudiff.errors import UserError
+from gpudiff.files import raised_at
+from gpudiff.ops import Op
+from gpudiff.oracle.arithmetic import converted
+from gpudiff.oracle.bounded import Bounded, largest_integer
+from gpudiff.oracle.model import Model
+
+BLOCK_ELEMENTS = 1 << 15
+Region = tuple[slice, ...]  # of an output's leading axes
+
+
+class Input(NamedTuple):
+    data: Array
+    dtype: DType
+    drawn: bool = False  # by gpudiff, so it holds no subnormals
+
+
+@dataclass
+class Expected:
+    """One block of one output."""
+
+    value: Array
+    budget: Array  # infinite or NaN where the element is not judged
+    accept: Callable[[Array], Array] | None
+
+
+class Reference:
+    """`outputs` gives the dtype of each of the op's leading outputs, or None for one that is not wanted."""
+
+    def __init__(
+        self, op: Op, inputs: Mapping[str, Input], attrs: Mapping[str, Any], outputs: list[DType | None], model: Model
+    ) -> None:
+        self.op, self.inputs, self.attrs, self.outputs, self.model = op, inputs, attrs, outputs, model
+        self.axes, self.extents = self._independent_axes()
+        self.regions = self._regions()
+        self._first = self._evaluate(self.regions[0])
+        cut = len(self.regions[0])
+        self.shapes: list[Shape] = [
+            () if block is None else (*self.extents[:cut], *block.value.shape[cut:]) for block in self._first
+        ]
+
+    def block(self, region: Region) -> list[Expected | None]:
+        return self._first if region is self.regions[0] else self._evaluate(region)
+
+    def blocks(self) -> Iterator[tuple[Region, list[Expected | None]]]:
+        return ((region, self.block(region)) for region in self.regions)
+
+    def _independent_axes(self) -> tuple[Mapping[str, Any], Shape]:
+        arrays = {name: given.data for name, given in self.inputs.items()}
+        if self.op.independent is None or all(array.size <= 2 * BLOCK_ELEMENTS for array in arrays.values()):
+            return {}, ()
+        axes = self._call(self.op.independent, arrays)
+        along = [tuple(1 if i is None else arrays[name].shape[i] for i in own) for name, own in axes.items()]
+        return axes, self._call(lambda **_: np.broadcast_shapes(*along), {})
+
+    def _regions(self) -> list[Region]:
+        if not math.prod(self.extents) or not self.extents:
+            return [()]
+        # An input that every block reads whole, like a matmul's weights, must not outweigh the block.
+        sizes = {True: [1], False: [0]}
+        for name, given in self.inputs.items():
+            sizes[any(i is not None for i in self.axes.get(name, ()))].append(given.data.size)
+        size = max(sizes[True])
+        wanted = max(BLOCK_ELEMENTS, min(max(sizes[False]) // 4, 1 << 20))
+        cuts: list[list[slice]] = []
+        for extent in self.extents:
+            if size <= wanted:
+                break
+            size //= extent
+            step = max(1, wanted // max(size, 1))
+            cuts.append([slice(start, min(start + step, extent)) for start in range(0, extent, step)])
+        return list(itertools.product(*cuts))
+
+    def _evaluate(self, region: Region) -> list[Expected | None]:
+        with np.errstate(all="ignore"):
+            result = self._call(self.op.function, {name: self._input(name, region) for name in self.inputs})
+            results = list(result) if isinstance(result, tuple | list) else [result]
+            wanted = list(itertools.zip_longest(results[: len(self.outputs)], self.outputs))
+            if any(value is None and dtype is not None for value, dtype in wanted):
+                given = sum(value is not None for value in results)
+                raise UserError(f"the case has {len(self.outputs)} outputs, but {self.op.name} gives {given} here")
+            return [None if dtype is None else self._stored(value, dtype) for value, dtype in wanted]
+
+    def _input(self, name: str, region: Region) -> Bounded:
+        data, dtype, drawn = self.inputs[name]
+        index: list[Any] = [slice(None)] * data.ndim
+        for cut, axis in zip(region, self.axes.get(name, ()), strict=False):
+            if axis is not None and data.shape[axis] > 1:
+                index[axis] = cut
+        data = data[(*index, ...)]
+        data.flags.writeable = False
+        if dtype.block > 1:
+            # Kernels apply a block's scale and offset after summing its codes, so errors follow its largest value.
+            value = decode_blocks(data, dtype).astype(np.float64)
+            largest = np.abs(value).reshape(*data.shape, dtype.block).max(-1).repeat(dtype.block, -1)
+            return Bounded(self.model, value, 4 * self.model.step * largest)
+        if not dtype.is_float:
+            return Bounded(self.model, data)
+        result = Bounded(self.model, data, None, largest_integer(data))
+        if not drawn and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
+            result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))
+        if dtype.unit < self.model.intermediates.unit or (self.model.intermediates.limits[1] < dtype.limits[1] / 2):
+            result = converted(result, self.model.intermediates, self.model.conversion(self.model.intermediates))
+        return result
+
+    def _stored(self, result: Any, dtype: DType) -> Expected:
+        model = self.model
+        x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
+        if not dtype.is_float:
+            inside = (x.data >= dtype.limits[0]) & (x.data <= dtype.limits[1])
+            return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept)
+        if x.whole <= model.exact_up_to:
+            x = Bounded(model, x.data)
+        value, budget = x.value, converted(x, dtype, model.conversion(dtype)).spread
+        if model.relative or model.absolute:
+            budget = budget + model.absolute + model.relative * np.where(np.isfinite(value), np.abs(value), 0)
+        return Expected(value, budget, x.accept)
+
+    def _call(self, function: Callable[..., Any], arrays: Mapping[str, Any]) -> Any:
+        try:
+            return function(**arrays, **self.attrs)
+        except MemoryError:
+            raise UserError(f"{self.op.name} needs more memory than there is") from None
+        except Exception as error:
+            shapes = ", ".join(f"{name} {list(given.data.shape)}" for name, given in self.inputs.items())
+            place = None if self.op.file is None else raised_at(error, self.op.file)
+            raise UserError(f"{self.op.name} cannot take {shapes}: {error}".strip(), place) from None

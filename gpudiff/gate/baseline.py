@@ -1,0 +1,91 @@
+"""The baseline file: figures pooled by kernel, device and pattern, one pool to a line."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from gpudiff.errors import Place, UserError
+from gpudiff.files import write_atomically
+
+FORMAT = 1
+
+Count = Annotated[int, Meta(ge=0)]
+Ratio = Annotated[float, Meta(ge=0)]
+
+
+class Pool(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """The checks of one kernel on one device with one pattern."""
+
+    passed: Count = field(default=0, name="pass")
+    weak: Count = 0
+    skip: Count = 0
+    rms: Ratio = 0.0  # typical of the passing checks; 0 if all are exact
+    fail: dict[str, Count] = {}  # by reason
+    worst: Ratio = 0.0  # of the wrong values
+    which: str = ""  # the marks of the failing checks, unless all fail
+
+    @property
+    def failed(self) -> int:
+        return sum(self.fail.values())
+
+    @property
+    def judged(self) -> int:
+        return self.passed + self.failed
+
+
+class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    """One kernel on one device."""
+
+    seeds: tuple[int, ...] = (0,)
+    expected: bool = False  # marked `expect: fail`
+    pools: dict[str, Pool]
+
+    @property
+    def reasons(self) -> set[str]:
+        return {reason for pool in self.pools.values() for reason in pool.fail}
+
+
+class Baseline(Struct, forbid_unknown_fields=True):
+    baseline: int = FORMAT
+    effort: str = "normal"
+    drivers: dict[str, str] = {}  # by device id
+    cases: dict[str, str] = {}  # their paths, to tell a deleted case from one that was not asked for
+    kernels: dict[str, dict[str, Entry]] = {}  # by "case/kernel", then by device id
+
+
+class _Version(Struct):
+    baseline: int
+
+
+def load_baseline(path: Path) -> Baseline:
+    place = Place(str(path))
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if (version := msgspec.json.decode(text, type=_Version).baseline) != FORMAT:
+            raise UserError(f"this baseline is in format {version}; this gpudiff reads format {FORMAT}", place)
+        return msgspec.json.decode(text, type=Baseline)
+    except FileNotFoundError:
+        raise UserError(
+            "there is no such baseline; write one with `gpudiff gate RESULTS --baseline FILE --update`", place
+        ) from None
+    except OSError as error:
+        raise UserError(f"cannot read the baseline: {error.strerror}", place) from None
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise UserError(f"not a gpudiff baseline: {error}", place) from None
+
+
+def save_baseline(baseline: Baseline, path: Path) -> None:
+    write_atomically(path, _lines(msgspec.to_builtins(baseline, order="deterministic"), 0) + b"\n")
+
+
+def _lines(value: Any, depth: int) -> bytes:
+    """JSON with a line for each key down to the pools, so that a diff shows just the pools that changed."""
+    if not isinstance(value, dict) or not value or depth == 5:
+        return msgspec.json.encode(value)
+    items = [msgspec.json.encode(key) + b":" + _lines(item, depth + 1) for key, item in value.items()]
+    if depth == 3:  # an entry's few keys stay on its device's line
+        return b"{" + b",".join(items) + b"}"
+    indent = b"\n" + b" " * min(depth, 3)
+    return b"{" + indent + (b"," + indent).join(items) + b"}"

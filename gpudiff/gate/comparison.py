@@ -1,0 +1,113 @@
+"""A whole run against a baseline."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import get_args
+
+from gpudiff.errors import Exit
+from gpudiff.gate.baseline import Baseline, Entry
+from gpudiff.gate.changes import Change, Comparison, Kind
+from gpudiff.gate.rules import Rules
+from gpudiff.gate.scope import asked_for, seeds_behind
+from gpudiff.results.merge import Merged, gaps_of
+from gpudiff.results.model import Results
+from gpudiff.results.summary import NO_EVIDENCE, Row, summarise
+from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT
+from gpudiff.text import count
+
+
+def compare(results: Results, baseline: Baseline, *, everything: bool = False) -> Comparison:
+    """With `everything`, the commands' own filters excuse no absent kernel or device."""
+    if results.effort != baseline.effort:
+        message = (
+            f"the baseline holds the checks of --effort {baseline.effort}, and these results those of "
+            f"{results.effort}; run at the same effort, or keep a baseline for each"
+        )
+        return Comparison([Change("other effort", message)], Exit.USAGE)
+    rows = summarise(results)
+    asked = asked_for(results, baseline)
+    seeds = seeds_behind(results)
+    changes = [Change("incomplete", gap) for gap in gaps_of(results)]
+    for row in rows:
+        entries = baseline.kernels.get(row.name, {})
+        for device, cell in row.cells.items():
+            same_seed = device not in entries or seeds[row.name, device] == set(entries[device].seeds)
+            whole = not row.partial and (everything or device not in entries or (row.name, device) in asked)
+            entry = entries.get(device) or Entry(pools={})
+            changes += Rules(row.name, device, cell, entry, same_seed, whole).changes()
+        changes += _verdict_changes(row, entries)
+    changes += _absences(results, baseline, rows, None if everything else asked)
+    changes += _name_drivers(results, baseline, changes)
+    changes.sort(key=lambda change: get_args(Kind).index(change.kind))
+    return Comparison(changes, _exit_code(results, changes))
+
+
+def _verdict_changes(row: Row, entries: dict[str, Entry]) -> Iterator[Change]:
+    """The findings that belong to a kernel as a whole."""
+    before = [entries[device] for device in row.cells if device in entries]
+    if row.verdict == "missed":
+        marked = [entry for entry in before if entry.expected]
+        if not marked or any(entry.reasons - {NO_EVIDENCE} for entry in marked):
+            yield Change("not caught", NOT_CAUGHT, row.name)
+    elif row.verdict == "weak" and not any(
+        pool.judged or pool.weak for entry in before for pool in entry.pools.values()
+    ):
+        yield Change("coverage lost", ALL_WEAK, row.name)
+
+
+def _absences(
+    results: Results, baseline: Baseline, rows: list[Row], asked: set[tuple[str, str]] | None
+) -> Iterator[Change]:
+    present = {device.id for device in results.devices}
+    seen = {row.name: row.cells for row in rows}
+    partial = results.shard is not None or not results.complete
+    gone: dict[tuple[str, str], list[str]] = defaultdict(list)
+    left_out = 0
+    for name, entries in baseline.kernels.items():
+        for device, entry in entries.items():
+            if device in seen.get(name, {}) or not any(pool.judged for pool in entry.pools.values()):
+                continue
+            if asked is not None and (name, device) not in asked:
+                left_out += 1
+            elif name not in seen and results.complete and (device in present or results.checks):
+                gone[name, ""].append(device)
+            elif device not in present and results.complete:
+                gone["", device].append(name)
+            elif not partial:
+                gone[name, device].append(device)
+    for (name, device), others in gone.items():
+        if not name:
+            message = f"this device is gone; the baseline has {count(len(others), 'kernel')} on it"
+        elif not device:
+            message = f"this kernel is gone; the baseline has it on {', '.join(others)}"
+        else:
+            message = "this kernel is no longer checked on this device"
+        yield Change("gone", message, name, device)
+    if results.shard is not None or results.selection.only is not None:
+        yield Change("left out", "this is part of a run, so drift and coverage were not compared")
+    elif left_out:
+        total = sum(map(len, baseline.kernels.values()))
+        yield Change("left out", f"filters left out {left_out:,} of the baseline's {total:,} kernel and device pairs")
+
+
+def _name_drivers(results: Results, baseline: Baseline, changes: list[Change]) -> list[Change]:
+    """Adds a driver's change to each change on its device."""
+    moves = {
+        device.id: f"the driver changed from {baseline.drivers[device.id]} to {device.driver}"
+        for device in results.devices
+        if baseline.drivers.get(device.id, device.driver) != device.driver
+    }
+    for change in changes:
+        if change.device in moves and change.kind != "known failure":
+            change.message += f" ({moves[change.device]})"
+    return [Change("new driver", move, device=device) for device, move in moves.items()]
+
+
+def _exit_code(results: Results, changes: list[Change]) -> Exit:
+    if not results.complete and not isinstance(results, Merged):
+        return Exit.INTERRUPTED
+    if any(change.blocks for change in changes):
+        return Exit.FINDINGS
+    idle_shard = results.shard is not None and results.devices and not results.checks
+    checked = any(check.status != "skip" for check in results.checks)
+    return Exit.CLEAN if checked or idle_shard else Exit.NOTHING_CHECKED

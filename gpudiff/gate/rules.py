@@ -1,0 +1,224 @@
+"""What changed for one kernel on one device.
+
+On the baseline's own seed the data are the same, so one check is enough to show a change. On another
+seed single checks flip, and a change must be larger than new data can explain. What falls between
+the two is reported as `unsure`, and does not fail the gate.
+"""
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from gpudiff.gate.baseline import Entry, Pool
+from gpudiff.gate.changes import Change, Kind
+from gpudiff.gate.pools import ROUNDING_ULP, by_pattern, errors, excess, newly_failing, pool_of, typical
+from gpudiff.results.model import Check
+from gpudiff.results.summary import NO_EVIDENCE, Cell
+from gpudiff.results.wording import easiest, failure_tally
+from gpudiff.text import count
+
+DRIFT = 3.0  # times the baseline's RMS error
+WORSE = 4.0  # times the known failure's largest error
+# On other data, each limit is multiplied by its luck to the power of 1 / sqrt(checks).
+DRIFT_LUCK = 20.0
+WORSE_LUCK = 1000.0
+SIGMAS = 3.0  # for checks that flip one way against those that flip the other
+BOUNDLESS = 1e20  # an error over a budget of zero has no size to compare
+
+NUMERIC = {"value", "nonfinite"}  # the data decide between these, and whether they show at all
+STRUCTURAL = {"compile", "overrun", "unwritten", "input-changed"}  # no seed excuses one more of these
+CUT_SHORT = {"crash", "timeout"}  # the checks after these may be skipped
+
+
+def beyond_chance(one_way: int, other_way: int) -> bool:
+    """McNemar's test: if only the data changed, checks flip both ways equally often."""
+    return one_way - other_way > SIGMAS * math.sqrt(one_way + other_way)
+
+
+@dataclass
+class Pair:
+    """One pool, then and now."""
+
+    pattern: str
+    then: Pool
+    checks: list[Check]
+
+    def __post_init__(self) -> None:
+        self.now = pool_of(self.checks)
+        self.fresh = newly_failing([check for check in self.checks if check.status == "fail"], self.then)
+        self.healed = self.then.failed - (self.now.failed - len(self.fresh))
+
+
+@dataclass
+class Rules:
+    kernel: str
+    device: str
+    cell: Cell
+    entry: Entry
+    same_seed: bool
+    whole: bool  # every check is here, so pooled figures compare
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        groups = by_pattern(self.cell.checks)
+        return [
+            Pair(pattern, self.entry.pools.get(pattern, Pool()), groups.get(pattern, []))
+            for pattern in sorted(groups.keys() | self.entry.pools.keys())
+        ]
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """A kernel that races, or is declared wrong, may fail differently on the same data."""
+        return self.same_seed and "unstable" not in self.entry.reasons and not self.cell.expected
+
+    def changes(self) -> Iterator[Change]:
+        yield from self.failures()
+        if self.whole:
+            yield from self.coverage()
+            yield from self.drift()
+            yield from self.gains()
+
+    def change(self, kind: Kind, message: str, check: Check | None = None) -> Change:
+        if kind == "unsure":
+            message += f"; the data may explain it, so run with --seed {self.entry.seeds[0]} to be sure"
+        return Change(kind, message, self.kernel, self.device, check)
+
+    def failures(self) -> Iterator[Change]:
+        if not (failures := self.cell.failures):
+            return
+        known = self.entry.reasons
+        tally = failure_tally(self.cell)
+        if not known - {NO_EVIDENCE} and self.cell.verdict == "caught":
+            if not self.entry.expected:
+                yield self.change("now expected", f"{tally}, as `expect: fail` says", easiest(failures))
+            return
+        if not known or (self.entry.expected and not self.cell.expected):
+            yield self.change("new failure", tally, easiest(failures))
+            return
+        fresh = [check for pair in self.pairs for check in pair.fresh]
+        before = sum(pair.then.failed for pair in self.pairs)
+        growth = f"{tally}, {len(fresh):,} of them for the first time; the baseline has {before:,}"
+        if strange := self._of_new_reason():
+            first = easiest(strange)
+            message = f"{tally}, and the baseline has no `{first.reason}` failure"
+            yield self.change("new failure", message, first)
+        elif fresh and self._has_spread(fresh):
+            yield self.change("spread", growth, easiest(fresh))
+        elif worse := self._much_worse():
+            yield worse
+        elif not self.cell.expected:
+            yield self.change("known failure", tally, easiest(failures))
+            if fresh and not self.same_seed:
+                yield self.change("unsure", growth, easiest(fresh))
+
+    def _of_new_reason(self) -> list[Check]:
+        known = self.entry.reasons
+        if self.cell.expected or "unstable" in known:
+            return [c for c in self.cell.failures if c.reason == NO_EVIDENCE and c.reason not in known]
+        if not self.same_seed and known != {NO_EVIDENCE}:
+            known |= NUMERIC
+        return [check for check in self.cell.failures if check.reason not in known]
+
+    def _has_spread(self, fresh: list[Check]) -> bool:
+        if self.repeatable or any(c.reason in STRUCTURAL and not self.cell.excuses(c) for c in fresh):
+            return True
+        if self.cell.expected and "unstable" in self.entry.reasons | {c.reason for c in self.cell.failures}:
+            return False  # how often a race shows depends on the machine's load
+        return beyond_chance(len(fresh), sum(pair.healed for pair in self.pairs)) or any(
+            beyond_chance(len(pair.fresh), pair.healed) for pair in self.pairs
+        )
+
+    def _much_worse(self) -> Change | None:
+        sized = [pair for pair in self.pairs if pair.then.worst and pair.now.worst]
+        if not self.repeatable:
+            sized = [pair for pair in sized if max(pair.then.worst, pair.now.worst) < BOUNDLESS]
+        ratios = [pair.now.worst / pair.then.worst for pair in sized]
+        checks = sum(min(pair.then.failed, pair.now.failed) for pair in sized)
+        if sized and (
+            max(ratios) > WORSE
+            if self.repeatable
+            else statistics.median_low(ratios) > WORSE * WORSE_LUCK ** (checks**-0.5)
+        ):
+            pair = sized[ratios.index(max(ratios))]
+            return self._worse(pair.checks, pair.then.worst)
+        # A slight known failure must not cover for a gross one elsewhere.
+        largest = max(pair.then.worst for pair in self.pairs)
+        if not self.cell.expected and 0 < largest * WORSE * WORSE_LUCK < max(p.now.worst for p in self.pairs):
+            return self._worse(self.cell.checks, largest)
+        return None
+
+    def _worse(self, checks: list[Check], then: float) -> Change:
+        check = max((check for check in checks if check.status == "fail"), key=excess)
+        message = f"the error on {check.values} inputs grew from {then:.2g} to {excess(check):.2g} times its budget"
+        return self.change("worse", message, check)
+
+    def coverage(self) -> Iterator[Change]:
+        if CUT_SHORT & self.entry.reasons & {check.reason for check in self.cell.failures}:
+            return
+        unrun = sum(max(0, p.then.judged + p.then.weak - p.now.judged - p.now.weak) for p in self.pairs)
+        lost = sum(max(0, pair.then.judged - pair.now.judged) for pair in self.pairs)
+        if not lost:
+            return
+        shrunk = [pair for pair in self.pairs if pair.now.judged < pair.then.judged]
+        status = "skip" if unrun else "weak"
+        example = next((c for pair in shrunk for c in pair.checks if c.status == status), None)
+        fate = "no longer in the case" if example is None else "now skipped" if unrun else "now weak"
+        message = f"{lost:,} of {count(sum(p.then.judged for p in self.pairs), 'check')} {fate}"
+        message += f": {example.reason}" if example else ""
+        certain = (
+            unrun
+            or (self.same_seed and not self.cell.expected)
+            or not any(pair.now.judged for pair in self.pairs)
+            or beyond_chance(self.cell.counts["weak"], sum(pair.then.weak for pair in self.pairs))
+            or any(beyond_chance(pair.now.weak, pair.then.weak) for pair in self.pairs)
+        )
+        if certain:
+            yield self.change("coverage lost", message, example)
+        elif not self.cell.expected and sum(p.then.judged - p.now.judged for p in self.pairs) > 0:
+            yield self.change("unsure", message, example)
+
+    def drift(self) -> Iterator[Change]:
+        # In a faulty kernel, the checks that pass do so by as much as the data allow.
+        if self.cell.expected or (self.entry.reasons and not self.repeatable):
+            return
+        grown = [(*_growth(pair), pair) for pair in self.pairs if 0 < pair.then.passed <= pair.now.passed]
+        grown = [(ratio, checks, pair) for ratio, checks, pair in grown if checks]
+        if not (suspects := [item for item in grown if item[0] > DRIFT]):
+            return
+        overall = [ratio for ratio, checks, _ in grown for _ in range(checks)]
+        figures = [(typical(overall), len(overall)), *((ratio, checks) for ratio, checks, _ in suspects)]
+        certain = self.same_seed or any(ratio > DRIFT * DRIFT_LUCK ** (checks**-0.5) for ratio, checks in figures)
+        if certain or typical(overall) > DRIFT:
+            ratio, _, pair = max(suspects, key=lambda item: item[0])
+            message = f"the RMS error on {pair.pattern} inputs " + (
+                f"is {ratio:,.1f} times the baseline's ({pair.then.rms:.2g} to {pair.now.rms:.2g} of the budget)"
+                if pair.then.rms
+                else f"was 0, and is now {pair.now.rms:.2g} of the budget"
+            )
+            message += f", and {count(len(suspects) - 1, 'more pattern')} drifted" if suspects[1:] else ""
+            check = max((c for c in pair.checks if c.status == "pass"), key=lambda c: c.rms or 0.0)
+            yield self.change("drift" if certain else "unsure", message, check)
+
+    def gains(self) -> Iterator[Change]:
+        before = sum(pair.then.failed for pair in self.pairs)
+        passed = sum(pair.now.passed - pair.then.passed for pair in self.pairs)
+        healed = sum(pair.healed for pair in self.pairs)
+        if healed and passed > 0 and not self.cell.expected and (self.repeatable or not self.cell.failures):
+            yield self.change("fixed", f"{min(healed, passed):,} of {count(before, 'failing check')} now pass")
+        added = sum(p.now.judged + p.now.weak - p.then.judged - p.then.weak for p in self.pairs)
+        if (gained := min(added, passed)) > 0:
+            yield self.change("new checks", count(gained, "new passing check"))
+
+
+def _growth(pair: Pair) -> tuple[float, int]:
+    """The RMS error over the baseline's, and the number of checks behind that figure."""
+    if pair.then.rms:
+        values, then = errors(pair.checks), pair.then.rms
+    else:  # it was exact, which is worth no more than being correctly rounded
+        ulps = (check.ulp for check in pair.checks if check.status == "pass" and check.rms and check.ulp)
+        values, then = sorted(max(ulp, ROUNDING_ULP) for ulp in ulps), ROUNDING_ULP
+    # Checks that the baseline lacks may well be the least accurate ones, and are no drift.
+    values = values[: max(0, len(values) - (pair.now.passed - pair.then.passed))]
+    return typical(values) / then, len(values)

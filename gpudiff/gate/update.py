@@ -1,0 +1,48 @@
+"""Writing results into a baseline."""
+
+from gpudiff.errors import UserError
+from gpudiff.gate.baseline import Baseline, Entry
+from gpudiff.gate.pools import by_pattern, pool_of
+from gpudiff.gate.scope import asked_for, portable, seeds_behind
+from gpudiff.results.merge import Merged
+from gpudiff.results.summary import summarise
+
+
+def updated(old: Baseline, results: Merged) -> Baseline:
+    """Entries of other devices, and those that the commands' filters left out, stay as they are."""
+    if results.gaps:
+        raise UserError(f"a baseline needs whole results, but {'; '.join(results.gaps)}")
+    if any(run.selection.only is not None for run in results.runs):
+        raise UserError("a baseline needs whole results, but these come from --only")
+    if len({run.effort for run in results.runs}) > 1:
+        raise UserError(f"a baseline holds one effort, but these results mix {results.effort}")
+
+    drivers = {device.id: device.driver for device in results.devices}
+    replaced = {(name, device) for name, device in asked_for(results, old) if device in drivers}
+    kernels = {
+        name: {device: entry for device, entry in entries.items() if (name, device) not in replaced}
+        for name, entries in old.kernels.items()
+    }
+    if old.effort != results.effort and any(kernels.values()):
+        raise UserError(
+            f"the baseline has other entries at --effort {old.effort}, and these results are at "
+            f"{results.effort}; keep a baseline for each effort"
+        )
+    seeds = seeds_behind(results)
+    for row in summarise(results):
+        for device, cell in row.cells.items():
+            kernels.setdefault(row.name, {})[device] = Entry(
+                seeds=tuple(sorted(seeds[row.name, device])),
+                expected=cell.expected,
+                pools={pattern: pool_of(checks) for pattern, checks in by_pattern(cell.checks).items()},
+            )
+    kernels = {name: entries for name, entries in kernels.items() if entries}
+    devices = {device for entries in kernels.values() for device in entries}
+    cases = {name.partition("/")[0] for name in kernels}
+    paths = old.cases | {case.name: str(portable(case.path)) for case in results.cases}
+    return Baseline(
+        effort=results.effort,
+        drivers={id_: driver for id_, driver in (old.drivers | drivers).items() if id_ in devices},
+        cases={name: path for name, path in paths.items() if name in cases},
+        kernels=kernels,
+    )

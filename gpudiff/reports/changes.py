@@ -1,0 +1,36 @@
+"""The gate's verdict in the terminal."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from gpudiff.reports.findings import replay
+from gpudiff.results.model import Results
+from gpudiff.text import printable
+
+if TYPE_CHECKING:
+    from gpudiff.gate import Comparison
+
+SHOWN = 10  # of each kind that does not fail the gate
+
+
+def print_comparison(comparison: "Comparison", results: Results | None = None) -> None:
+    """The gravest changes come last, beside the verdict. With `results`, they get replay commands."""
+    groups = [list(group) for _, group in groupby(comparison.changes, key=lambda change: change.kind)]
+    for changes in reversed(groups):
+        kind, blocks = changes[0].kind, changes[0].blocks
+        label = click.style(f"{kind.upper() if blocks else kind:<14}", fg="red" if blocks else None, bold=blocks)
+        for change in changes if blocks else changes[:SHOWN]:
+            click.echo(f"{label}{_line(str(change))}")
+            if blocks and results and change.check:
+                click.echo(f"{'':<14}{_line(replay(results, change.check))}")
+        if not blocks and changes[SHOWN:]:
+            click.echo(f"{label}and {len(changes) - SHOWN:,} more")
+    click.secho(f"{comparison.headline}.", fg="red" if comparison.exit_code else "green", bold=True)
+    if any(change.kind not in ("incomplete", "other effort") for change in comparison.blocking):
+        click.echo("If that is intended, accept it: gpudiff gate RESULTS --baseline FILE --update")
+
+
+def _line(text: str) -> str:
+    return printable(text).replace("\n", " ")

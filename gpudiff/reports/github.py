@@ -1,0 +1,86 @@
+"""GitHub Actions: a Markdown summary for the step, and annotations on the kernels' files."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from gpudiff.reports.findings import Finding, Findings, replay
+from gpudiff.results.model import Results
+from gpudiff.results.summary import Row
+from gpudiff.text import printable
+
+MAX_ANNOTATIONS = 10  # GitHub shows no more errors for one step
+MAX_ROWS = 100  # a summary over 1 MiB is dropped
+MAX_TEXT = 600
+STATUSES = ("pass", "fail", "weak", "skip")
+
+
+def publish(results: Results, rows: list[Row], findings: Findings) -> None:
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        for finding in [finding for finding in findings.items if finding.blocks][:MAX_ANNOTATIONS]:
+            click.echo(_annotation(results, rows, finding))
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(path).open("a", encoding="utf-8") as file:
+                file.write(_summary(results, rows, findings))
+        except OSError as error:
+            click.echo(f"warning: cannot write the step summary: {error.strerror}", err=True)
+
+
+def _annotation(results: Results, rows: list[Row], finding: Finding) -> str:
+    properties = {"title": f"{finding.kind}: {finding.subject}" if finding.subject else finding.kind}
+    if kernel := next((row.kernel for row in rows if row.name == finding.kernel), None):
+        file = Path([*kernel.sources, next(c.path for c in results.cases if c.name == kernel.case)][0]).resolve()
+        root = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+        properties["file"] = (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
+    lines = [finding.message]
+    if check := finding.check:
+        lines += [(check.message or "")[:MAX_TEXT], replay(results, check)]
+    listed = ",".join(key + "=" + _escape(value, "%\n:,") for key, value in properties.items())
+    return f"::error {listed}::" + _escape("\n".join(filter(None, lines)), "%\n")
+
+
+def _escape(text: str, special: str) -> str:
+    return "".join(f"%{ord(char):02X}" if char in special else char for char in printable(text))
+
+
+def _summary(results: Results, rows: list[Row], findings: Findings) -> str:
+    lines = [f"### {'✅' if findings.clean else '❌'} gpudiff: {findings.headline}", ""]
+    if findings.items:
+        lines += _table(
+            ["Finding", "Kernel", "Device", "Detail"],
+            [
+                [f"**{f.kind}**" if f.blocks else f.kind, *map(_plain, (f.kernel, f.device, f.message))]
+                for f in findings.items[:MAX_ROWS]
+            ],
+        )
+        if more := findings.items[MAX_ROWS:]:
+            lines += [f"The report has {len(more):,} more.", ""]
+    counts = Counter[tuple[str, str]](
+        (device, "expected" if check.status == "fail" and cell.excuses(check) else check.status)
+        for row in rows
+        for device, cell in row.cells.items()
+        for check in cell.checks
+    )
+    lines += _table(
+        ["Device", "Driver", "Pass", "Fail", "Weak", "Skip", "Expected failures"],
+        [
+            [_plain(d.id), _plain(d.driver), *(f"{counts[d.id, key]:,}" for key in (*STATUSES, "expected"))]
+            for d in results.devices
+        ],
+    )
+    if unchecked := [row.name for row in rows if row.verdict == "unchecked" and not row.partial]:
+        lines += [f"Not checked: {_plain(', '.join(unchecked))}", ""]
+    return "\n".join(lines) + "\n"
+
+
+def _table(head: list[str], rows: list[list[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]] + [""]
+
+
+def _plain(text: str) -> str:
+    clipped = text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…"
+    return re.sub(r"[\\`*_\[\]<>|&~$!#@]", r"\\\g<0>", printable(clipped).replace("\n", " "))

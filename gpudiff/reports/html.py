@@ -1,0 +1,145 @@
+"""report.html: the files of page/ and the results, in one file that draws itself.
+
+Checks are stored as columns, and what they share only once. Whatever could grow without bound is capped.
+"""
+
+from bisect import bisect_left
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpudiff.reports.findings import Findings
+from gpudiff.results.merge import runs_of, seed_of
+from gpudiff.results.model import HISTOGRAM_EDGES, Check, Detail, Results
+from gpudiff.results.summary import Row, replay_command
+
+PAGE = Path(__file__).with_name("page")
+SCRIPTS = ("dom", "data", "charts", "failure", "kernel", "overview", "main")
+# In characters. Past a total, each kernel keeps its first, and loses the later ones.
+MAX_MESSAGE, ALL_MESSAGES = 4000, 600_000
+MAX_SOURCE, ALL_SOURCES = 200_000, 1_000_000
+ALL_DETAILS = 1_800_000
+
+_BIN = partial(bisect_left, HISTOGRAM_EDGES)
+_LETTERS = bytes((ord("a") + i) % 256 for i in range(256))
+
+
+def render_html(results: Results, rows: list[Row], findings: Findings) -> bytes:
+    # With every "<" escaped, no text of the user's can end the script element.
+    data = msgspec.json.encode(_data(results, rows, findings)).replace(b"<", b"\\u003c")
+    script = b"\n".join((PAGE / f"{name}.js").read_bytes() for name in SCRIPTS)
+    page = (PAGE / "index.html").read_bytes().replace(b"/*style*/", (PAGE / "style.css").read_bytes())
+    return page.replace(b"/*script*/", script).replace(b"/*data*/", data)
+
+
+def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, Any]:
+    cells = [cell for row in rows for cell in row.cells.values()]
+    checks = [check for cell in cells for check in cell.checks]
+    listed = len(checks)
+    diagnosed = [check for d in results.diagnoses for check in (d.smallest, d.nearest_pass) if check]
+    checks += diagnosed
+    number = {id(check): i for i, check in enumerate(checks)}
+    # Round by round, so that one kernel's many failures do not crowd out another's first.
+    ranked = [(-1, number[id(check)]) for check in diagnosed] + [
+        (rank, number[id(check)])
+        for cell in cells
+        if cell.counts["fail"]
+        for rank, check in enumerate(sorted(cell.failures, key=lambda check: (check.detail is None, check.size)))
+    ]
+    runs = runs_of(results)
+    return {
+        "headline": findings.headline,
+        "clean": findings.clean,
+        "gated": findings.gated,
+        "findings": [{**f._asdict(), "check": number.get(id(f.check))} for f in findings.items],
+        "runs": [[run.started, run.seconds, run.seed, run.effort, run.shard, run.selection] for run in runs],
+        "versions": results.versions,
+        "devices": results.devices,
+        "missing": results.missing,
+        "cases": results.cases,
+        "kernels": [
+            {
+                "kernel": row.kernel,
+                "verdict": row.verdict,
+                "cells": [[device, cell.verdict, len(cell.checks)] for device, cell in row.cells.items()],
+            }
+            for row in rows
+        ],
+        "diagnoses": [
+            [f"{d.case}/{d.kernel}", d.device, d.hints, number.get(id(d.smallest)), number.get(id(d.nearest_pass))]
+            for d in results.diagnoses
+        ],
+        "listed": listed,
+        "sources": _sources(results.sources),
+        "replays": _replays(results),
+        "edges": HISTOGRAM_EDGES,
+        "seed": [seed_of(results, check) for check in checks] if len(runs) > 1 else None,
+        **_columns(checks),
+        **_evidence([(i, checks[i]) for _, i in sorted(ranked)]),
+    }
+
+
+def _columns(checks: list[Check]) -> dict[str, Any]:
+    """A site is what a check shares with its twins on other kernels and devices."""
+    numbers: dict[tuple[str, str, str], int] = {}
+    sites: list[Any] = []
+    outcomes: dict[tuple[str, str | None], int] = {}
+    site = []
+    for check in checks:
+        name = check.id.removeprefix(f"{check.case}/{check.kernel}/").removesuffix(f"@{check.device}")
+        site.append(numbers.setdefault((check.case, name, check.dtype), len(sites)))
+        if site[-1] == len(sites):
+            sites.append([name, check.point, check.values, +check.stress, check.layout, check.dtype, check.size])
+    return {
+        "sites": sites,
+        "site": site,
+        "outcome": [outcomes.setdefault((check.status, check.reason), len(outcomes)) for check in checks],
+        "outcomes": [[status, _clip(reason or "", 400)] for status, reason in outcomes],
+        "worst": [check.worst and float(f"{check.worst:.3g}") for check in checks],
+        "rms": [check.rms and float(f"{check.rms:.2g}") for check in checks],
+        "ulp": [check.ulp and float(f"{check.ulp:.2g}") for check in checks],
+    }
+
+
+def _evidence(failures: list[tuple[int, Check]]) -> dict[str, Any]:
+    texts: dict[str, int] = {}
+    messages, details = {}, {}
+    text_room, detail_room = ALL_MESSAGES, ALL_DETAILS
+    for i, check in failures:
+        if check.message and text_room > 0:
+            text = _clip(check.message, MAX_MESSAGE)
+            text_room -= 12 + (0 if text in texts else len(text))
+            messages[i] = texts.setdefault(text, len(texts))
+        if check.detail and detail_room > 0:
+            details[i] = msgspec.Raw(encoded := msgspec.json.encode(_detail(check.detail)))
+            detail_room -= len(encoded)
+    return {"texts": list(texts), "messages": messages, "details": details}
+
+
+def _detail(detail: Detail) -> dict[str, Any]:
+    """Each cell of the heat map becomes a letter: its bin in the histogram."""
+    heat = [bytes(map(_BIN, row)).translate(_LETTERS).decode() for row in detail.heat]
+    return {**msgspec.structs.asdict(detail), "heat": heat}
+
+
+def _sources(sources: dict[str, str]) -> dict[str, str]:
+    limit = MAX_SOURCE
+    while sum(min(len(text), limit) for text in sources.values()) > ALL_SOURCES:
+        limit //= 2
+    return {name: _clip(text, limit) for name, text in sources.items()}
+
+
+def _replays(results: Results) -> dict[str, str]:
+    """For each seed and case, the command with a NUL where the quoted id goes."""
+    blank = Check(id="\0", case="", kernel="", device="", point={}, values="", status="pass")
+    return {
+        f"{run.seed}/{case.name}": replay_command(run, msgspec.structs.replace(blank, case=case.name))
+        for run in runs_of(results)
+        for case in run.cases
+    }
+
+
+def _clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}\n… ({len(text) - limit:,} more characters)"

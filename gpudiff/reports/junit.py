@@ -1,0 +1,68 @@
+"""junit.xml: a suite for each case, and a test for each kernel on each device.
+
+A test fails just when it fails the run or the gate. Expected and known failures are skipped, as pytest's are.
+"""
+
+import re
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from gpudiff.reports.findings import Finding, Findings, replay
+from gpudiff.results.model import Results
+from gpudiff.results.summary import Cell, Row
+from gpudiff.results.wording import failure_tally
+from gpudiff.text import printable
+
+MAX_MESSAGE = 4000
+
+
+def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes:
+    tests: dict[tuple[str, str], Cell | None] = {}
+    for row in rows:
+        tests |= {(row.name, device): row.cells.get(device) for device in row.cells or [""]}
+    blocking = defaultdict(list)
+    for finding in findings.items:
+        if finding.blocks:
+            blocking[finding.kernel, finding.device].append(finding)
+            tests.setdefault((finding.kernel, finding.device), None)
+    if not findings.clean and not blocking:
+        blocking["", ""].append(Finding("nothing checked", findings.headline))
+        tests["", ""] = None
+
+    root = Element("testsuites", name="gpudiff", time=f"{results.seconds:.3f}")
+    suites: dict[str, Element] = {}
+    for (name, device), cell in tests.items():
+        case, _, kernel = name.partition("/") if name else ("gpudiff", "", "run")
+        if case not in suites:
+            suites[case] = SubElement(root, "testsuite", name=case)
+        title = f"{kernel}@{device}" if device else kernel
+        test = SubElement(suites[case], "testcase", classname=case, name=title, time="0")
+        if found := blocking.get((name, device)):
+            failure = SubElement(test, "failure", type=found[0].kind, message=found[0].message)
+            failure.text = "\n".join(_explain(results, finding) for finding in found)
+        elif why := _why_skipped(cell):
+            SubElement(test, "skipped", message=why)
+    for group in (root, *suites.values()):
+        for key, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
+            group.set(key, str(len(list(group.iter(tag)))))
+    indent(root)
+    # XML 1.0 cannot hold control characters or these two, even escaped.
+    text = re.sub("[\ufffe\uffff]", "\ufffd", printable(tostring(root, encoding="unicode")))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode(errors="replace")
+
+
+def _explain(results: Results, finding: Finding) -> str:
+    lines = [f"{finding.kind}: {finding.message}"]
+    if check := finding.check:
+        lines += [(check.message or "")[:MAX_MESSAGE], f"replay: {replay(results, check)}"]
+    return "\n".join(filter(None, lines))
+
+
+def _why_skipped(cell: Cell | None) -> str | None:
+    if cell is None:
+        return "not checked on any device"
+    if cell.counts["fail"]:
+        return f"{'expected failure' if cell.verdict == 'caught' else 'known failure'}: {failure_tally(cell)}"
+    if cell.counts["pass"]:
+        return None
+    return f"{'every check is weak' if cell.counts['weak'] else 'not checked'}: {cell.checks[0].reason}"

@@ -1,0 +1,23 @@
+"""Words that the gate and the reports share."""
+
+from collections.abc import Iterable
+
+from gpudiff.results.model import Check
+from gpudiff.results.summary import Cell
+from gpudiff.text import count
+
+NOT_CAUGHT = "marked `expect: fail`, but no check fails; if it is fixed, remove the mark"
+ALL_WEAK = "every check is weak, so nothing shows that it is right"
+
+
+def failure_tally(cell: Cell) -> str:
+    failures = cell.failures
+    verb = "fails" if len(failures) == 1 else "fail"
+    reasons = ", ".join(sorted({str(check.reason) for check in failures}))
+    only = ", only under stress" if all(check.stress for check in failures) else ""
+    return f"{len(failures):,} of {count(len(cell.checks), 'check')} {verb} ({reasons}){only}"
+
+
+def easiest(failures: Iterable[Check]) -> Check:
+    """The one to debug first."""
+    return min(failures, key=lambda check: (check.stress, check.detail is None, check.size))

@@ -5,9 +5,9 @@ import importlib
 import pkgutil
 
 from gpudiff.ops.record import BUILT_IN, Op
-from gpudiff.ops.special import erf, pivot, top_indices
+from gpudiff.ops.special import either, erf, pivot, top_indices
 
-__all__ = ["Op", "built_in", "erf", "pivot", "top_indices"]
+__all__ = ["Op", "built_in", "either", "erf", "pivot", "top_indices"]
 
 
 @functools.cache

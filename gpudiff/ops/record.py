@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import Array, DType, find
 from gpudiff.patterns import GENERAL, Domain, Draw
 
 # For each input, its axis that runs along each of the outputs' leading axes, or None.
@@ -83,7 +83,20 @@ def rowwise(axis: int = -1, **arguments: Any) -> Axes:
     return before(axis, **arguments)
 
 
+def batchwise(x: Array, **arguments: Any) -> Axes:
+    """Only `x` has a batch axis, its first."""
+    return {"x": [0]}
+
+
 def require(condition: object, message: str) -> None:
     """Refuse shapes or attrs that do not fit the op. The message reaches the user with the case's line."""
     if not condition:
         raise ValueError(message)
+
+
+def dtype_named(name: str) -> DType:
+    """The dtype that an attr names."""
+    found = find(name)
+    if found is None:
+        raise ValueError(f"'{name}' is not a dtype")
+    return found

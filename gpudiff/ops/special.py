@@ -36,3 +36,9 @@ def top_indices(x: Array, k: int, axis: int = -1, largest: bool = True) -> Array
     """Where the k largest (or smallest) are, best first. As an op's output, any order of ties is right."""
     keys = x.astype(np.float64)
     return np.argsort(-keys if largest else keys, axis, kind="stable").take(np.arange(k), axis)
+
+
+@_dispatched
+def either(x: Array, *others: Array) -> Array:
+    """One value by several formulas, any of which a kernel may use. Those that overflow do not count."""
+    return x

@@ -196,3 +196,13 @@ def fmod(a: Bounded, b: Bounded) -> Any:
 @rule("pivot")
 def pivot(x: Bounded) -> Bounded:
     return Bounded(x.model, x.data, None)
+
+
+@rule("either")
+def either(*formulas: Any) -> Bounded:
+    first, *others = lift_all(*formulas)
+    error = np.where(first.spread < np.inf, first.spread, np.nan)
+    for other in others:
+        if other.error is not None:
+            np.fmax(error, other.error, out=error, where=other.error < np.inf)
+    return Bounded(first.model, first.value, error, max(x.whole for x in (first, *others)))

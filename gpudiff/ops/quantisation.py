@@ -1,0 +1,104 @@
+"""Quantising, dequantising, and products of quantised data."""
+
+from typing import Literal
+
+import numpy as np
+
+from gpudiff.dtypes import Array
+from gpudiff.ops.draws import halves, steps
+from gpudiff.ops.matmul import matmul
+from gpudiff.ops.record import dtype_named, op, require
+from gpudiff.ops.special import either
+
+
+def _spread(values: Array, x: Array, axis: int, block_size: int) -> Array:
+    """Scales or zero points, one for the tensor, for each index of an axis or for each block, laid over x."""
+    if block_size:
+        shape = list(x.shape)
+        shape[axis] = -(-shape[axis] // block_size)
+        require(list(values.shape) == shape, f"blocks of {block_size} need scales and zero points of shape {shape}")
+        return values.take(np.arange(x.shape[axis]) // block_size, axis)
+    if values.size == 1:
+        return values.reshape(())
+    require(values.shape == (x.shape[axis],), f"axis {axis} needs {x.shape[axis]} scales and zero points")
+    return values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+
+
+def _dequantized(codes: Array, scale: Array, zero: Array | int) -> Array:
+    return either((codes.astype(np.int64) - zero) * scale, codes * scale - zero * scale)
+
+
+@op(inputs={"x": halves, "y_scale": steps})
+def quantize_linear(
+    x: Array,
+    y_scale: Array,
+    y_zero_point: Array | None = None,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: str | None = None,
+) -> Array:
+    """round(x / scale) + zero point, saturated to `output_dtype`: by default u8, or the zero point's if 8 bits or more."""
+    codes = np.rint(x / _spread(y_scale, x, axis, block_size))
+    if y_zero_point is None:
+        return np.clip(codes, *dtype_named(output_dtype or "u8").limits)
+    codes = codes + _spread(y_zero_point, x, axis, block_size)
+    return np.clip(codes, *dtype_named(output_dtype or y_zero_point.dtype.name).limits)
+
+
+@op(inputs={"x_scale": steps})
+def dequantize_linear(
+    x: Array, x_scale: Array, x_zero_point: Array | None = None, axis: int = 1, block_size: int = 0
+) -> Array:
+    """(x - zero point) * scale, with one of each for the tensor, for each index of `axis`, or for each block."""
+    scale = _spread(x_scale, x, axis, block_size)
+    return x * scale if x_zero_point is None else _dequantized(x, scale, _spread(x_zero_point, x, axis, block_size))
+
+
+@op()
+def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
+    """x as u8 over its own range and 0, with the scale and the zero point."""
+    low = np.minimum(x.min(), 0)
+    scale = (np.maximum(x.max(), 0) - low) / 255
+    zero = np.rint(np.clip(-low / scale, 0, 255))
+    return np.clip(np.rint(x / scale) + zero, 0, 255), np.where(scale > 0, scale, scale / scale), zero
+
+
+@op()
+def matmul_integer(a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None) -> Array:
+    """(a - zero point) @ (b - zero point) in integers. Zero points are scalars, or for a's rows and b's columns."""
+    a, b = a.astype(np.int64), b.astype(np.int64)
+    if a_zero_point is not None:
+        a = a - (a_zero_point[:, None] if a_zero_point.ndim == 1 else a_zero_point)
+    return matmul(a, b if b_zero_point is None else b - b_zero_point)
+
+
+def _unpacked(packed: Array, rows: int, bits: int) -> Array:
+    """Each row's codes, from the low bits of each byte up."""
+    return (packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)).reshape(rows, -1)
+
+
+@op(inputs={"scales": steps})
+def matmul_nbits(
+    a: Array,
+    b: Array,
+    scales: Array,
+    zero_points: Array | None = None,
+    bias: Array | None = None,
+    bits: Literal[2, 4, 8] = 4,
+    block_size: int = 32,
+) -> Array:
+    """ONNX Runtime's MatMulNBits: a [..., K] times u8 b [N, blocks, bytes], with scales and zero points [N, blocks]."""
+    rows, depth = len(b), a.shape[-1]
+    blocks = -(-depth // block_size)
+    shape = [rows, blocks, block_size * bits // 8]
+    require(list(b.shape) == shape and b.dtype == np.uint8, f"b must be u8, of shape {shape}")
+    require(scales.size == rows * blocks, f"the scales must have the shape {shape[:2]}")
+    zero: Array | int = 2 ** (bits - 1)
+    if zero_points is not None:
+        packed = zero_points.dtype == np.uint8
+        width = -(-blocks * bits // 8) if packed else blocks
+        require(zero_points.size == rows * width, f"the zero points must have the shape {[rows, width]}")
+        zero = (_unpacked(zero_points, rows, bits) if packed else zero_points.reshape(rows, -1))[:, :blocks, None]
+    codes = _unpacked(b, rows, bits).reshape(rows, blocks, block_size)
+    weights = _dequantized(codes, scales.reshape(rows, blocks, 1), zero).reshape(rows, -1)[:, :depth]
+    return a @ weights.T if bias is None else a @ weights.T + bias

@@ -1,0 +1,147 @@
+"""Scaled dot-product attention, as ONNX opset 23 defines it."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from gpudiff.dtypes import F32, Array
+from gpudiff.ops.record import Axes, op, require
+from gpudiff.ops.special import pivot
+from gpudiff.patterns import Draw, generate, stored
+
+_SCORES_AT_ONCE = 1 << 16
+_MASKS = ("masked", "masked-lowest", "masked-rows", "lowest")
+
+
+def _values(pattern: str) -> dict[str, str]:
+    return {"v": pattern, "past_value": pattern}
+
+
+PATTERNS = {
+    # The error of a score is the relative error of its weight. With these in Q and K too, any output would pass.
+    **{name: _values(name) for name in ("positions", "large", "huge", "outlier", "shifted", "sunken", "cancelling")},
+    **{name: {"attn_mask": name} for name in _MASKS},
+    "flat": {"q": "small", **_values("positive")},  # every key counts, so a narrow accumulator stalls
+    "peaked": {"q": "large"},  # exp overflows unless the maximum is taken off
+    "near-cap": {"q": "near-cap"},
+}
+
+
+def _queries(draw: Draw) -> Array:
+    if draw.pattern != "near-cap":
+        return generate(draw)
+    size = draw.shape[-1] / (draw.attrs["q_num_heads"] or 1 if len(draw.shape) == 3 else 1)
+    spread = abs(draw.attrs["scale"] or 0) * math.sqrt(size) or 1  # of the scores of normal Q and K
+    return stored(draw.normal() * ((draw.attrs["softcap"] or 10) / spread), draw.dtype)
+
+
+def _mask(draw: Draw) -> Array:
+    if draw.dtype.name == "bool" and draw.pattern in _MASKS:
+        return generate(dataclasses.replace(draw, dtype=F32)) > F32.limits[0]
+    return generate(draw)
+
+
+def _batches(**arguments: Any) -> Axes:
+    ranks = {name: value.ndim for name, value in arguments.items() if hasattr(value, "ndim")}
+    return {name: [None if name == "attn_mask" and rank < 4 else 0] for name, rank in ranks.items()}
+
+
+@op(inputs={"q": _queries, "attn_mask": _mask}, patterns=PATTERNS, independent=_batches)
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    attn_mask: Array | None = None,
+    past_key: Array | None = None,
+    past_value: Array | None = None,
+    is_causal: bool = False,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    q_num_heads: int | None = None,
+    kv_num_heads: int | None = None,
+    qk_matmul_output_mode: Literal[0, 1, 2, 3, None] = None,
+) -> tuple[Array, ...]:
+    """softmax(softcap(scale Q K^T) + mask) V. Gives y, present_key, present_value and, with a mode, the scores."""
+    require(q.ndim == k.ndim == v.ndim and q.ndim in (3, 4), "q, k and v must all be [B, H, S, D] or all [B, S, H * D]")
+    merged = q.ndim == 3
+    q, k, v = _heads(q, q_num_heads, "q"), _heads(k, kv_num_heads, "kv"), _heads(v, kv_num_heads, "kv")
+    (batch, heads, queries, size), (_, kv_heads, new, _) = q.shape, k.shape
+    require((k.shape[0], k.shape[3]) == (batch, size), "q and k must agree in batch and head size")
+    require(k.shape[:3] == v.shape[:3], "k and v must agree in batch, heads and length")
+    require(kv_heads and heads % kv_heads == 0, "the query heads must be a multiple of the KV heads")
+    k, v = _present(past_key, k), _present(past_value, v)
+    require(k.shape[2] == v.shape[2], "past_key and past_value go together, and must be equally long")
+    keys = k.shape[2]
+    shape = (batch, heads, queries, keys)
+    scale = 1 / math.sqrt(size) if scale is None else scale
+
+    def attend(q: Array, k: Array, v: Array, position: Array, mask: Array | None = None) -> list[Array]:
+        # ONNX scales both factors. That rounds more than scaling the product, so the budget covers either.
+        root = math.sqrt(abs(scale))
+        raw = (q * math.copysign(root, scale)) @ (k * root).swapaxes(-1, -2)
+        capped = masked = softcap * np.tanh(raw / softcap) if softcap > 0 else raw
+        if mask is not None:
+            masked = np.where(mask, masked, -np.inf) if mask.dtype == bool else masked + mask
+        if is_causal:
+            masked = np.where(np.arange(keys) <= position, masked, -np.inf)
+        weights = _softmax(masked)
+        mode = qk_matmul_output_mode
+        return [weights @ v] + ([] if mode is None else [(raw, capped, masked, weights)[mode]])
+
+    # The query heads that share a KV head get an axis of their own, along which K and V broadcast.
+    grouped = (batch, kv_heads, heads // kv_heads, queries)
+    positions = np.arange(queries).reshape(1, 1, 1, queries, 1) + keys - new
+    parts = [q.reshape(*grouped, size), k[:, :, None], v[:, :, None], positions]
+    if attn_mask is not None:
+        fits = all(own in (1, full) for own, full in zip(attn_mask.shape[::-1], shape[::-1], strict=False))
+        require(fits and attn_mask.ndim <= 4, f"attn_mask must broadcast to {list(shape)}")
+        parts.append(np.broadcast_to(attn_mask, shape).reshape(*grouped, keys))
+    y, *scores = (x.reshape(*shape[:3], x.shape[-1]) for x in _in_pieces(attend, *parts))
+    return (y.swapaxes(1, 2).reshape(batch, queries, heads * y.shape[3]) if merged else y, k, v, *scores)
+
+
+def _heads(x: Array, heads: int | None, kind: str) -> Array:
+    """As [B, H, S, D]."""
+    if x.ndim == 4:
+        require(heads in (None, x.shape[1]), f"{kind}_num_heads is {heads}, but axis 1 has {x.shape[1]} heads")
+        return x
+    heads = heads or 0
+    require(heads > 0 and x.shape[2] % heads == 0, f"3D inputs need a {kind}_num_heads that divides their last axis")
+    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
+
+
+def _present(past: Array | None, new: Array) -> Array:
+    if past is None:
+        return new
+    batch, heads, _, size = new.shape
+    require(past.shape[:2] + past.shape[3:] == (batch, heads, size), f"the past must be [{batch}, {heads}, P, {size}]")
+    return np.concatenate([past, new], 2)
+
+
+def _softmax(scores: Array) -> Array:
+    """A row with no visible key gives zeros."""
+    top = pivot(scores.max(-1, keepdims=True))
+    hidden = top == -np.inf
+    weights = np.exp(scores - np.where(hidden, 0, top))
+    return weights / np.where(hidden, 1, weights.sum(-1, keepdims=True))
+
+
+def _in_pieces(attend: Callable[..., list[Array]], q: Array, k: Array, v: Array, *rest: Array) -> list[Array]:
+    """Batch by batch, head by head, then in runs of queries, until the scores are few enough."""
+    # Each piece reads all of its K and V, so it should hold at least as many queries as they have columns.
+    wanted = max(_SCORES_AT_ONCE // max(k.shape[3], 1), k.shape[4], 1)
+    rows = math.prod(q.shape[:4])
+    if rows <= wanted:
+        return attend(q, k, v, *rest)
+    axis = next(i for i in range(4) if q.shape[i] > 1)
+    step = max(1, wanted * q.shape[axis] // rows)
+    pieces = []
+    for start in range(0, q.shape[axis], step):
+        cut = (*[slice(None)] * axis, slice(start, start + step))
+        own_q, *own_rest = (x[cut] if x.shape[axis] > 1 else x for x in (q, *rest))
+        own_k, own_v = (k[cut], v[cut]) if axis < 2 else (k, v)
+        pieces.append(_in_pieces(attend, own_q, own_k, own_v, *own_rest))
+    return [np.concatenate(output, axis) for output in zip(*pieces, strict=True)]

@@ -82,7 +82,7 @@ def _base(draw: Draw) -> Array:
 @op(independent=elementwise, inputs={"x": _base, "y": Domain(-4, 4)})
 def pow_(x: Array, y: Array) -> Array:
     """x to the power y."""
-    return np.power(x.astype(np.float64), y)
+    return np.float_power(x, y)
 
 
 @op(independent=elementwise, patterns=extremes("x", "y"))

@@ -1,7 +1,7 @@
 """Ops that only move data."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -52,13 +52,13 @@ def slice_(
     return data[tuple(index)]
 
 
-def padded(data: Array, pads: Sequence[tuple[int, int]], mode: str = "constant", value: float = 0) -> Array:
-    """Negative pads remove elements."""
-    data = data[tuple(slice(max(-low, 0), high if high < 0 else None) for low, high in pads)]
+def padded(data: Array, pads: Sequence[tuple[int, int]], mode: Any = "constant", value: float = 0) -> Array:
+    """Negative pads remove elements, and what they remove is not reflected or repeated."""
+    kept = tuple(slice(max(-low, 0), high if high < 0 else None) for low, high in pads)
     widths = np.maximum(pads, 0)
     if not widths.any():
-        return data
-    return np.pad(data, widths, constant_values=value) if mode == "constant" else np.pad(data, widths, mode)  # type: ignore[call-overload]
+        return data[kept]
+    return np.pad(data, widths, constant_values=value)[kept] if mode == "constant" else np.pad(data[kept], widths, mode)
 
 
 @op()

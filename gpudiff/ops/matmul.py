@@ -31,7 +31,9 @@ def matmul(a: Array, b: Array) -> Array:
     return (a.astype(np.int64) if a.dtype.kind in "iu" else a) @ b
 
 
-def _gemm_rows(c: Array | None = None, trans_a: bool = False, **_: Any) -> Axes:
+def _gemm_rows(a: Array, c: Array | None = None, trans_a: bool = False, **_: Any) -> Axes:
+    if a.ndim != 2:
+        return {}
     return {"a": [int(trans_a)]} | ({"c": [0]} if c is not None and c.ndim == 2 else {})
 
 
@@ -46,9 +48,9 @@ def gemm(
     trans_b: bool = False,
 ) -> Array:
     """alpha * a @ b + beta * c, for matrices that may be transposed first."""
-    require(a.ndim == b.ndim == 2, "a and b must be matrices")
+    require(b.ndim == 2, "b must be a matrix")
     a = a if alpha == 1 else alpha * a
-    y = matmul(a.T if trans_a else a, b.T if trans_b else b)
+    y = matmul(a.mT if trans_a else a, b.T if trans_b else b)
     return y if c is None else y + np.broadcast_to(beta * c, y.shape)
 
 

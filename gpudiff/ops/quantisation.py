@@ -37,7 +37,7 @@ def quantize_linear(
     block_size: int = 0,
     output_dtype: str | None = None,
 ) -> Array:
-    """round(x / scale) + zero point, saturated to `output_dtype`: by default u8, or the zero point's if 8 bits or more."""
+    """round(x / scale) + zero point, saturated to `output_dtype`: by default the zero point's, or u8."""
     codes = np.rint(x / _spread(y_scale, x, axis, block_size))
     if y_zero_point is None:
         return np.clip(codes, *dtype_named(output_dtype or "u8").limits)

@@ -4,14 +4,15 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from gpudiff.dtypes import Array, DType, find
+from gpudiff.ops.constructors import UserFunction
+from gpudiff.ops.special import Function
 from gpudiff.patterns import GENERAL, Domain, Draw
 
 # For each input, its axis that runs along each of the outputs' leading axes, or None.
 Axes = Mapping[str, Sequence[int | None]]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class Op:
     # Called like the function. It names the axes along which the op can be evaluated in blocks.
     independent: Callable[..., Axes] | None = None
     file: str | None = None  # where a user's op is defined
+
+    def __post_init__(self) -> None:
+        if self.file is not None:
+            object.__setattr__(self, "function", UserFunction(self.function))
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:

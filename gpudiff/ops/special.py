@@ -2,12 +2,14 @@
 
 import functools
 import math
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.record import Function
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _dispatched(function: Function) -> Function:
@@ -35,6 +37,8 @@ def pivot(x: Array) -> Array:
 def top_indices(x: Array, k: int, axis: int = -1, largest: bool = True) -> Array:
     """Where the k largest (or smallest) are, best first. As an op's output, any order of ties is right."""
     keys = x.astype(np.float64)
+    if k == 1:
+        return np.asarray((np.argmax if largest else np.argmin)(keys, axis, keepdims=True))
     return np.argsort(-keys if largest else keys, axis, kind="stable").take(np.arange(k), axis)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import DTYPES, Array, DType
+from gpudiff.ops.special import erf
 from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, rounded, rule
 
 
@@ -15,12 +16,27 @@ def _total(a: Array | None, b: Array | None) -> Array | None:
     return b if a is None else a if b is None else a + b
 
 
+def _mass(x: Bounded) -> Array:
+    return np.abs(x.value) if x.mass is None else x.mass()
+
+
 def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    """Kernels add up a + b + c in any order, and may start a long sum at the bias that follows it here."""
     model = a.model
-    inherited = _total(a.error, b.error)
+    inherited, mass = _total(a.error, b.error), None
+    if a.carry or b.carry:
+        left, right = _mass(a), _mass(b)
+        inherited, mass = (
+            _total(inherited, left * (b.carry + model.step) + right * (a.carry + model.step)),
+            left + right,
+        )
     if model.fast_math:  # (a - b) * c may become a * c - b * c, which rounds before it cancels
         inherited = _total(inherited, (np.abs(a.value) + np.abs(b.value)) * 2 * model.step)
-    return rounded((a, b), ufunc(a.value, b.value), inherited, model.step, whole=a.whole + b.whole)
+    x, y = a.value, b.value
+    result = rounded((a, b), ufunc(x, y), inherited, model.step, whole=a.whole + b.whole)
+    result.carry = a.carry + b.carry + model.step
+    result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
+    return result
 
 
 RULES["add"] = partial(_sum, np.add)
@@ -48,7 +64,7 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
     inherited = _total(a.error, None if b.error is None else np.abs(quotient) * b.error)
     if inherited is not None:
         # Over the divisor's whole interval. One that holds 0 leaves the quotient unbounded.
-        inherited /= size if b.error is None else np.maximum(size - b.error, 0)
+        inherited = inherited / (size if b.error is None else np.maximum(size - b.error, 0))
     relative: float | Array = model.accuracy("divide").ulps * model.ulp
     if size.max(initial=0) * model.intermediates.tiny > 1:  # the reciprocal is subnormal, and may be flushed
         relative = np.where(size * model.intermediates.tiny > 1, 1, relative)
@@ -61,7 +77,10 @@ def reciprocal(x: Bounded) -> Bounded:
 
 
 def _exact(ufunc: np.ufunc, x: Bounded) -> Bounded:
-    return Bounded(x.model, ufunc(x.value), None if x.error is None else x.error.copy(), x.whole)
+    result = Bounded(x.model, ufunc(x.value), None if x.error is None else x.error.copy(), x.whole)
+    if ufunc in (np.negative, np.positive):
+        result.carry, result.mass = x.carry, x.mass
+    return result
 
 
 RULES.update({ufunc.__name__: partial(_exact, ufunc) for ufunc in (np.negative, np.positive, np.absolute, np.fabs)})
@@ -74,7 +93,12 @@ def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = 
         return Bounded(operands[0].model, value, None, whole)
     low = function(*(np.where(x.spread < np.inf, x.value - x.spread, -np.inf) for x in operands))
     high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
-    return Bounded(operands[0].model, value, np.where(low == high, 0, np.maximum(high - value, value - low)), whole)
+    error = np.where(low == high, 0, np.maximum(high - value, value - low))
+    if isinstance(function, np.ufunc) or function is erf:  # an operand that overflowed may be NaN, which nothing bounds
+        for x in operands:
+            if x.error is not None and not x.error.max(initial=0) < np.inf:
+                error = np.where(x.error < np.inf, error, np.inf)
+    return Bounded(operands[0].model, value, error, whole)
 
 
 def _extreme(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
@@ -121,8 +145,18 @@ RULES.update({ufunc.__name__: partial(_compare, ufunc) for ufunc in _COMPARISONS
 RULES.update({ufunc.__name__: partial(_classify, ufunc) for ufunc in (np.isnan, np.isinf, np.isfinite)})
 RULES["isneginf"] = lambda x: np.logical_and(np.isinf(x), x < 0)
 RULES["isposinf"] = lambda x: np.logical_and(np.isinf(x), x > 0)
-rule("logical_and", "bitwise_and")(lambda a, b: np.minimum(a != 0, b != 0))
-rule("logical_or", "bitwise_or")(lambda a, b: np.maximum(a != 0, b != 0))
+
+
+def _logical(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    (p, p_doubt), (q, q_doubt) = ((x.value != 0, x.spread != 0) for x in (a != 0, b != 0))
+    truth = ufunc(p, q)
+    others = (ufunc(p ^ p_doubt, q), ufunc(p, q ^ q_doubt), ufunc(p ^ p_doubt, q ^ q_doubt))
+    return _truth(a, truth, np.any([other != truth for other in others], 0))
+
+
+rule("logical_and", "bitwise_and")(partial(_logical, np.logical_and))
+rule("logical_or", "bitwise_or")(partial(_logical, np.logical_or))
+rule("logical_xor", "bitwise_xor")(partial(_logical, np.logical_xor))
 rule("logical_not", "invert")(lambda x: x == 0)
 
 
@@ -161,6 +195,10 @@ def converted(x: Bounded, dtype: DType, relative: float) -> Bounded:
 @rule("astype")
 def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
     target = np.dtype(dtype)
+    if x.discrete and target.kind in "iu":
+        result = Bounded(x.model, x.data.astype(target))
+        result.ties = x.ties
+        return result
     x = x.lift(x)
     if target.kind == "b":
         return x != 0
@@ -174,7 +212,8 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
         return x.copy()
     for known in DTYPES.values():
         if known.is_float and known.numpy == target:
-            return converted(x, known, x.model.conversion(known))
+            held = known.unit <= x.model.intermediates.unit  # as the kernel's numbers already are
+            return x.copy() if held else converted(x, known, x.model.conversion(known))
     raise Unbounded(f"gpudiff has no budget for conversion to {target}")
 
 
@@ -195,7 +234,7 @@ def fmod(a: Bounded, b: Bounded) -> Any:
 
 @rule("pivot")
 def pivot(x: Bounded) -> Bounded:
-    return Bounded(x.model, x.data, None)
+    return Bounded(x.model, x.data.copy())
 
 
 @rule("either")
@@ -205,4 +244,4 @@ def either(*formulas: Any) -> Bounded:
     for other in others:
         if other.error is not None:
             np.fmax(error, other.error, out=error, where=other.error < np.inf)
-    return Bounded(first.model, first.value, error, max(x.whole for x in (first, *others)))
+    return Bounded(first.model, first.value.copy(), error, max(x.whole for x in (first, *others)))

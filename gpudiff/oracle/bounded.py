@@ -6,17 +6,24 @@ The rules that keep the invariant are in the neighbouring modules, one for each 
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
+from weakref import ref
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gpudiff.dtypes import Array, Shape
 from gpudiff.oracle.model import Model
+from gpudiff.oracle.ties import Ties
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[str, Callable[..., Any]] = {}
+CONSTRUCTORS: dict[str, Callable[..., Any]] = {}  # these take a tensor and numpy's function first
+# Integers go straight to numpy, except in these calls.
+NEVER_PLAIN = {"argmax", "argmin", "argsort", "argpartition", "top_indices", "shape", "astype", "copyto"}
+INTO_PLAIN = "writing a tensor into a plain array would drop its budget; make it with np.zeros_like(x, shape=...)"
 
 
 class Unbounded(TypeError):
@@ -34,7 +41,12 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 class Bounded(NDArrayOperatorsMixin):
-    __slots__ = ("accept", "base", "data", "error", "model", "whole")
+    # The relative error that a term would suffer by joining this sum. It is 0 for all but sums.
+    carry = 0.0
+    mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
+    ties: Ties | None = None  # of indices from a ranking
+    base: "Bounded | None" = None  # the array that this one is a view of
+    views: "list[tuple[ref[Bounded], Callable[[Array], Array]]] | None" = None  # each with how it was taken
 
     def __init__(self, model: Model, data: Any, error: Any = None, whole: float = math.inf) -> None:
         self.model = model
@@ -43,11 +55,30 @@ class Bounded(NDArrayOperatorsMixin):
         self.error: Array | None = None if error is None else np.asarray(error)
         if self.error is not None and self.error.shape != self.data.shape:
             self.error = np.broadcast_to(self.error, self.data.shape).copy()
-        # Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it.
-        self.whole = whole
-        self.base: Bounded | None = None  # the array that this one is a view of
-        # Where there are several right answers: takes a kernel's answer to the nearest right one.
-        self.accept: Callable[[Array], Array] | None = None
+        self._whole = whole
+
+    @property
+    def owner(self) -> "Bounded":
+        return self if self.base is None else self.base.owner
+
+    @property
+    def whole(self) -> float:
+        """Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it."""
+        return self.owner._whole
+
+    @whole.setter
+    def whole(self, whole: float) -> None:
+        self.owner._whole = whole
+
+    @property
+    def accept(self) -> Callable[[Array], Array] | None:
+        """Where there are several right answers: takes a kernel's answer to the nearest right one."""
+        return None if self.ties is None else self.ties.accept
+
+    @property
+    def in_doubt(self) -> bool:
+        """Indices that a kernel could rightly choose otherwise."""
+        return self.ties is not None and bool(self.ties.doubtful.any())
 
     @property
     def value(self) -> Array:
@@ -67,11 +98,22 @@ class Bounded(NDArrayOperatorsMixin):
         """Another operand. A constant that the kernel's type cannot hold costs one rounding."""
         if isinstance(other, Bounded) and not other.discrete:
             return other
-        value = other.value if isinstance(other, Bounded) else np.asarray(other, np.float64)
-        dtype = self.model.intermediates
+        given = other.data if isinstance(other, Bounded) else np.asarray(other)
+        if given.dtype.kind == "c":
+            raise Unbounded("gpudiff has no budget for complex numbers; write the two parts separately")
+        value, dtype = given.astype(np.float64), self.model.intermediates
+        if isinstance(other, Bounded) and other.ties is not None and other.in_doubt:
+            return Bounded(self.model, value, np.where(other.ties.doubtful, np.inf, 0))
+        whole = (
+            float(max(value.max(initial=0), -value.min(initial=0)))
+            if given.dtype.kind in "iub"
+            else largest_integer(value)
+        )
+        if whole * dtype.unit <= 1:
+            return Bounded(self.model, value, None, whole)
         held = value.astype(dtype.numpy) == value
         error = None if held.all() else np.where(held, 0, np.abs(value) * self.model.step + dtype.tiny)
-        return Bounded(self.model, value, error, largest_integer(value))
+        return Bounded(self.model, value, error, whole)
 
     @property
     def shape(self) -> Shape:
@@ -87,11 +129,16 @@ class Bounded(NDArrayOperatorsMixin):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.data.dtype if self.discrete else np.dtype(np.float64)
+        """What a kernel would hold, so that `np.finfo(x.dtype)` and `y.astype(x.dtype)` mean what they say."""
+        return np.dtype(np.float32) if self.data.dtype == np.float64 else self.data.dtype
 
     @property
     def T(self) -> Any:
         return self.transpose()
+
+    @property
+    def flat(self) -> Any:
+        return self.ravel() if self.data.flags.c_contiguous else self.__getattr__("flat")
 
     @property
     def mT(self) -> Any:
@@ -105,6 +152,29 @@ class Bounded(NDArrayOperatorsMixin):
 
     def flatten(self) -> Any:
         return self.copy().ravel()
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def item(self, *index: int) -> Any:
+        if self.discrete:
+            return self.__array__().item(*index)
+        return self.ravel()[index] if len(index) == 1 else self[index] if index else self.reshape(())
+
+    def tolist(self) -> Any:
+        return [part.tolist() for part in self] if self.ndim else self.item()
+
+    def view(self, dtype: Any) -> "Bounded":
+        """Only between integer types."""
+        if np.dtype(dtype).kind not in "iub":
+            raise Unbounded("gpudiff has no budget for reading bits as floats")
+        return Bounded(self.model, self.__array__().view(dtype))
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy()
 
     def __getattr__(self, name: str) -> Any:
         """`x.sum(...)` is `np.sum(x, ...)`, and so on."""
@@ -121,43 +191,55 @@ class Bounded(NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
-        return RULES["getitem"](self, plain(index))
+        return RULES["getitem"](self, index)
 
     def __setitem__(self, index: Any, other: Any) -> None:
-        RULES["setitem"](self, plain(index), other)
+        RULES["setitem"](self, index, other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if not self.discrete:
             raise Unbounded(
-                "turning a tensor into a plain array or number would drop its budget; "
+                "turning a tensor into a plain array, number or truth value would drop its budget; "
                 "use np.where to choose, and np.zeros_like(x, shape=...) for an array to fill"
+            )
+        if self.in_doubt:
+            raise Unbounded(
+                "these indices rank tied values, so a kernel may choose others; only a tensor can take them"
             )
         return np.array(self.data, dtype, copy=copy)
 
     def __bool__(self) -> bool:
-        return bool(self.__array__())
+        return bool(self.__array__() if self.discrete else (self != 0).__array__())
 
     def __index__(self) -> int:
-        return int(self.__array__().item())
+        return operator.index(self.__array__())
+
+    def __int__(self) -> int:
+        return int(self.astype(np.int64).__array__())
+
+    def __float__(self) -> float:
+        return float(self.__array__())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        out = kwargs.pop("out", None)
         if method == "__call__":
-            if kwargs:
-                raise Unbounded(f"gpudiff has no budget for np.{ufunc.__name__} with {', '.join(kwargs)}=")
-            result = self._apply(ufunc.__name__, ufunc, args, kwargs, lift=True)
-        else:
-            result = self._apply(f"{ufunc.__name__}.{method}", getattr(ufunc, method), args, kwargs)
-        if out is None:
-            return result
-        out[0][...] = result
-        return out[0]
+            return self._apply(ufunc.__name__, ufunc, args, kwargs, elementwise=True)
+        if method == "outer":
+            a, b = args
+            return ufunc(np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b, **kwargs)
+        return self._apply(f"{ufunc.__name__}.{method}", getattr(ufunc, method), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return self._apply(function.__name__, function, args, kwargs)
+        return self._apply(function.__name__, function, args, dict(kwargs))
 
-    def _apply(self, name: str, function: Any, args: Any, kwargs: Any, lift: bool = False) -> Any:
-        if self.discrete and name not in _NEVER_PLAIN and _all_discrete([*args, *kwargs.values()]):
+    def _apply(self, name: str, function: Any, args: Any, kwargs: Any, elementwise: bool = False) -> Any:
+        if name in CONSTRUCTORS:
+            return CONSTRUCTORS[name](self, function, *args, **kwargs)
+        if (out := kwargs.pop("out", None)) is not None:
+            out, chosen = out[0] if isinstance(out, tuple) else out, kwargs.pop("where", None) if elementwise else None
+            result = self._apply(name, function, args, kwargs, elementwise)
+            RULES["copyto"](out, result if chosen is None else np.where(chosen, result, out))
+            return out
+        if self.discrete and name not in NEVER_PLAIN and _all_discrete([*args, *kwargs.values()]):
             result = function(*plain(args), **{key: plain(value) for key, value in kwargs.items()})
             parts = result if isinstance(result, tuple | list) else [result]
             if result is None or isinstance(result, int):
@@ -167,16 +249,26 @@ class Bounded(NDArrayOperatorsMixin):
                 return tuple(wrapped) if parts is result else wrapped[0]
         if name not in RULES:
             raise Unbounded(f"gpudiff has no budget for np.{name}")
-        return RULES[name](*(map(self.lift, args) if lift else args), **kwargs)
-
-
-# On integers too, these have several right answers or return something other than an array.
-_NEVER_PLAIN = {"argmax", "argmin", "argsort", "top_indices", "shape"}
+        # The case's `precision` says how the kernel computes, so asking for wide arithmetic changes nothing.
+        if not name.endswith(("_like", "astype")) and kwargs.get("dtype", "") in (None, float, np.float32, np.float64):
+            del kwargs["dtype"]
+        if name == "sum" and "where" in kwargs:
+            args = (np.where(kwargs.pop("where"), args[0], 0), *args[1:])
+        if name.endswith(".at") and not isinstance(args[0], Bounded):
+            raise Unbounded(INTO_PLAIN)
+        if elementwise and kwargs:
+            raise Unbounded(f"gpudiff has no budget for np.{name} with {', '.join(kwargs)}=")
+        try:
+            return RULES[name](*(map(self.lift, args) if elementwise else args), **kwargs)
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            raise Unbounded(f"gpudiff has no budget for np.{name} with these arguments: {error}") from None
 
 
 def _all_discrete(values: Any) -> bool:
     if isinstance(values, Bounded):
-        return values.discrete
+        return values.discrete and not values.in_doubt
     return all(map(_all_discrete, values)) if isinstance(values, list | tuple) else True
 
 

@@ -3,6 +3,7 @@
 Each is bounded over its argument's whole interval: first-order terms are unsound for large attention scores.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.special import erf
+from gpudiff.ops.activation import sigmoid
+from gpudiff.ops.special import either, erf
 from gpudiff.oracle.arithmetic import monotone, where
 from gpudiff.oracle.bounded import RULES, Bounded, rounded, rule
 
@@ -93,20 +95,28 @@ _FORMULAS: dict[np.ufunc, Callable[..., Any]] = {
 RULES.update({ufunc.__name__: partial(_by_formula, ufunc, formula) for ufunc, formula in _FORMULAS.items()})
 
 
-@rule("power", "float_power")
-def power(base: Bounded, exponent: Bounded) -> Any:
-    def by_logarithm(a: Bounded, b: Bounded) -> Bounded:
-        # OpenCL allows pow 16 ULP, which is more than this formula needs near 1.
-        size: Any = np.exp(b * np.log(abs(a)))
-        size = rounded((size,), size.value, size.error, 16 * a.model.ulp)
-        signed = Bounded(a.model, np.copysign(size.value, np.power(a.value, b.value)), size.error)
-        return where(np.logical_and(np.equal(a, 0), np.greater(b, 0)), 0, signed)
+def _by_logarithm(a: Bounded, b: Bounded) -> Bounded:
+    # OpenCL allows pow 16 ULP, which is more than this formula needs near 1.
+    size: Any = np.exp(b * np.log(abs(a)))
+    size = rounded((size,), size.value, size.error, 16 * a.model.ulp)
+    signed = Bounded(a.model, np.copysign(size.value, np.power(a.value, b.value)), size.error)
+    return where(np.logical_and(np.equal(a, 0), np.greater(b, 0)), 0, signed)
 
-    if exponent.ndim == 0 and exponent.error is None:
-        if exponent.value == 2:
-            return base * base
-        if exponent.value in (3, 4):  # a product, or pow: the budget covers both
-            product: Any = math.prod([base] * int(exponent.value))
-            general = _by_formula(np.power, by_logarithm, base, exponent)
-            return Bounded(base.model, product.value, np.fmax(product.spread, general.spread))
-    return _by_formula(np.power, by_logarithm, base, exponent)
+
+RULES["float_power"] = partial(_by_formula, np.power, _by_logarithm)
+
+
+@rule("power")
+def power(base: Bounded, exponent: Bounded) -> Any:
+    if exponent.ndim == 0 and exponent.error is None and exponent.value in (1, 2, 3, 4):
+        product: Any = functools.reduce(np.multiply, [base] * int(exponent.value))
+        # Compilers turn pow(x, 2) into a product. Above that a kernel may have either.
+        return +product if exponent.value <= 2 else either(product, np.float_power(base, exponent))
+    return np.float_power(base, exponent)
+
+
+# scipy.special's ufuncs reach us by name too.
+RULES["expit"] = sigmoid
+RULES["erfc"] = lambda x: 1 - erf(x)
+RULES["ndtr"] = lambda x: 0.5 + 0.5 * erf(x * math.sqrt(0.5))
+RULES["cbrt"] = lambda x: np.copysign(np.float_power(abs(x), 1 / 3), x)

@@ -3,37 +3,93 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import ref
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, plain, rule
+from gpudiff.dtypes import Array
+from gpudiff.oracle.bounded import NEVER_PLAIN, RULES, Bounded, Unbounded, lift_all, plain, rule
+from gpudiff.oracle.ties import Ties
+
+
+def settled(index: Any) -> tuple[Any, list[Ties]]:
+    """Indices as numpy's own, and the ties that leave some of them in doubt."""
+    if isinstance(index, Bounded) and index.ties is not None:
+        return index.data, [index.ties] if index.in_doubt else []
+    if isinstance(index, list | tuple):
+        parts = [settled(part) for part in index]
+        return type(index)(part for part, _ in parts), [ties for _, some in parts for ties in some]
+    return plain(index), []
+
+
+def _shifted(index: Any) -> Any:
+    """The indices, with each one that is in doubt changed."""
+    if isinstance(index, Bounded) and index.ties is not None:
+        return np.where(index.ties.doubtful, index.data == 0, index.data)
+    return type(index)(map(_shifted, index)) if isinstance(index, list | tuple) else plain(index)
+
+
+def _picked_by_rank(result: Bounded, affected: Array, ties: Ties) -> Bounded:
+    """Tied indices still pick the same values from what they ranked. From anything else, they may pick others."""
+    result, ranking = result.lift(result), ties.ranking
+    ranked = ties.ranked(ranking.value)
+    if ranked.size == result.size and np.array_equal(np.abs(ranked.ravel()), np.abs(result.value.ravel())):
+        if ranking.error is None:
+            return result
+        worst = ties.ranked(np.broadcast_to(ranking.error.max(-1, keepdims=True), ranking.error.shape))
+        return Bounded(result.model, result.value, result.spread + affected * 2 * worst.reshape(result.shape))
+    return Bounded(result.model, result.value, np.where(affected, np.inf, result.spread))
 
 
 def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = plain(args), {key: plain(value) for key, value in kwargs.items()}
+    given = (args, tuple(kwargs.values()))
+    (args, values), doubts = settled(given)
     if not isinstance(x, Bounded):  # a constant, picked from by a tensor of indices
-        return function(x, *args, **kwargs)
-    data = function(x.data, *args, **kwargs)
-    error = None if x.error is None else function(x.error, *args, **kwargs)
+        return function(x, *plain(given[0]), **dict(zip(kwargs, plain(given[1]), strict=True)))
 
-    def part(data: Any, error: Any) -> Bounded:
-        result = Bounded(x.model, data, error, x.whole)
-        result.base = x if np.may_share_memory(result.data, x.data) else None
-        return result
+    def move(plane: Array, args: Any = args, values: Any = values) -> Any:
+        return function(plane, *args, **dict(zip(kwargs, values, strict=True)))
 
+    data = move(x.data)
     if isinstance(data, list | tuple):
-        return [part(*pair) for pair in zip(data, error or [None] * len(data), strict=True)]
-    return part(data, error)
+        return [_part(x, part, lambda plane, i=i: move(plane)[i]) for i, part in enumerate(data)]  # type: ignore[misc]
+    result = _part(x, data, move)
+    if doubts:
+        places = np.arange(x.size).reshape(x.shape)
+        result = _picked_by_rank(result, move(places) != move(places, *_shifted(given)), doubts[0])
+    return result
+
+
+def _part(x: Bounded, data: Any, move: Callable[[Array], Array]) -> Bounded:
+    result = Bounded(x.model, data, None, x.whole)
+    result.carry = x.carry
+    if x.ties is not None:
+        result.ties = Ties(x.ties.ranking, np.asarray(move(x.ties.places)))
+    if np.may_share_memory(result.data, x.data):
+        result.base = x
+        if x.error is None:  # a write will give x new memory, which the view must follow
+            x.views = x.views or []
+            while x.views and x.views[-1][0]() is None:
+                x.views.pop()
+            x.views.append((ref(result), move))
+    if x.error is not None:
+        result.error = np.asarray(move(x.error))
+        if np.may_share_memory(result.error, x.error) != (result.base is not None):
+            # The two lie differently in memory, so a reshape copied only one. Writing through it would part them.
+            result.error = result.error.copy()
+            result.error.flags.writeable = result.base is None
+    return result
 
 
 _MOVES: tuple[Any, ...] = (
     *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.broadcast_to, np.atleast_1d, np.atleast_2d),
     *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.flip, np.roll, np.repeat, np.tile),
     *(np.take, np.take_along_axis, np.delete, np.diagonal, np.diag, np.tril, np.triu),
-    *(np.split, np.array_split, np.unstack, sliding_window_view),
+    *(np.fliplr, np.flipud, np.real, np.split, np.array_split, np.hsplit, np.vsplit, np.unstack, sliding_window_view),
 )
 RULES.update({function.__name__: partial(_moved, function) for function in _MOVES})
+NEVER_PLAIN.update(function.__name__ for function in _MOVES)
 RULES["getitem"] = partial(_moved, lambda data, index: data[index])
 RULES["shape"] = lambda x: x.shape
 RULES["ndim"] = lambda x: x.ndim
@@ -45,11 +101,18 @@ def _joined(function: Callable[..., Any], arrays: Any, *args: Any, **kwargs: Any
     exact = all(part.error is None for part in parts)
     value = function([part.value for part in parts], *args, **kwargs)
     error = None if exact else function([part.spread for part in parts], *args, **kwargs)
-    return Bounded(parts[0].model, value, error, max(part.whole for part in parts))
+    result = Bounded(parts[0].model, value, error, max(part.whole for part in parts))
+    result.carry = max(part.carry for part in parts)
+    return result
 
 
-_JOINS: tuple[Any, ...] = (np.concatenate, np.stack, np.hstack, np.vstack)
+_JOINS: tuple[Any, ...] = (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
 RULES.update({function.__name__: partial(_joined, function) for function in _JOINS})
+
+
+@rule("append")
+def append(x: Any, values: Any, axis: int | None = None) -> Any:
+    return np.concatenate([x, values], axis)
 
 
 @rule("broadcast_arrays")
@@ -76,44 +139,3 @@ def diff(x: Bounded, n: int = 1, axis: int = -1) -> Any:
     for _ in range(n):
         x = x.take(np.arange(1, x.shape[axis]), axis) - x.take(np.arange(x.shape[axis] - 1), axis)
     return x
-
-
-@rule("copy")
-def copy(x: Bounded) -> Bounded:
-    return Bounded(x.model, x.value.copy(), x.spread.copy(), x.whole)
-
-
-@rule("full_like")
-def full_like(x: Bounded, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Bounded:
-    shape = x.shape if shape is None else shape
-    if dtype is not None and np.dtype(dtype).kind in "iub":
-        return Bounded(x.model, np.full(shape, plain(fill_value), dtype))
-    return copy(_moved(np.broadcast_to, x.lift(fill_value), shape))
-
-
-rule("zeros_like", "empty_like")(lambda x, dtype=None, **kwargs: full_like(x, 0, dtype, **kwargs))
-RULES["ones_like"] = lambda x, dtype=None, **kwargs: full_like(x, 1, dtype, **kwargs)
-
-
-@rule("setitem")
-def setitem(x: Bounded, index: Any, other: Any) -> None:
-    if x.error is None and not (x.discrete and x.data.flags.writeable):
-        if x.base is not None:
-            raise Unbounded("this assigns to a view of an input; assign to a .copy() of the input")
-        x.data, x.error = (x.data.copy(), None) if x.discrete else (x.value.copy(), x.spread)
-    if x.error is None:
-        x.data[index] = plain(other)
-        return
-    other = x.lift(other)
-    x.data[index], x.error[index] = other.value, other.spread
-    owner: Bounded | None = x
-    while owner is not None:
-        owner.whole = max(owner.whole, other.whole)
-        owner = owner.base
-
-
-@rule("put_along_axis")
-def put_along_axis(x: Bounded, indices: Any, values: Any, axis: int) -> None:
-    index: list[Any] = list(np.indices(x.shape, sparse=True))
-    index[axis] = indices
-    x[tuple(index)] = values

@@ -1,14 +1,15 @@
 """Rules for maxima, sorting and ranks."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import Array
 from gpudiff.ops import special
 from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import RULES, Bounded, rule
+from gpudiff.oracle.ties import Ranking, Ties
 
 
 def _ordered(function: Any, x: Bounded, *args: Any, **kwargs: Any) -> Bounded:
@@ -24,35 +25,41 @@ RULES["any"] = lambda x, *args, **kwargs: np.max(x != 0, *args, **kwargs)
 RULES["all"] = lambda x, *args, **kwargs: np.min(x != 0, *args, **kwargs)
 
 
+RULES["partition"] = lambda x, kth, axis=-1: np.sort(x, axis)
+
+
 @rule("top_indices")
-def top_indices(x: Bounded, k: int, axis: int = -1, largest: bool = True) -> Bounded:
-    value, error = x.value, x.spread
-    best = special.top_indices(value, k, axis, largest)
-    at = partial(np.take_along_axis, axis=axis)
-
-    def accept(answer: Array) -> Array:
-        """An index is right if it is used once, and its value may equal the one that belongs there."""
-        given = answer.reshape(best.shape).astype(np.int64)
-        inside = given.clip(0, x.shape[axis] - 1)
-        ours, theirs = at(value, best), at(value, inside)
-        tied = (ours == theirs) | ~(np.abs(ours - theirs) > at(error, best) + at(error, inside))
-        order = np.argsort(given, axis, kind="stable")
-        repeated = at(np.diff(at(given, order), axis=axis, prepend=-1) == 0, np.argsort(order, axis))
-        # A repeat must not be excused by happening to be our own choice for that place.
-        wrong = np.where(repeated & (given == best), np.roll(best, 1, axis), best)
-        return np.where(tied & (given == inside) & ~repeated, given, wrong).reshape(answer.shape)
-
-    result = Bounded(x.model, best)
-    result.accept = accept
+def top_indices(x: Bounded, k: int, axis: int = -1, largest: bool = True, stable: bool = False) -> Bounded:
+    x = x.lift(x) if x.in_doubt else x
+    rows = np.moveaxis(x.value, axis, -1)
+    flat = (math.prod(rows.shape[:-1]), rows.shape[-1])
+    # Copies, as the op may go on to write into x.
+    value, error = (
+        rows.copy().reshape(flat),
+        None if x.error is None else np.moveaxis(x.error, axis, -1).copy().reshape(flat),
+    )
+    ranking = Ranking(value, error, special.top_indices(value, k, -1, largest), stable)
+    places = np.moveaxis(np.arange(ranking.best.size).reshape(*rows.shape[:-1], k), -1, axis)
+    result = Bounded(x.model, ranking.best.take(places))
+    result.ties = Ties(ranking, places)
     return result
 
 
-def _arg(largest: bool, x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Bounded:
-    found = top_indices(x.ravel() if axis is None else x, 1, axis or 0, largest)
-    found.data = found.data.reshape(np.max(x.data, axis, keepdims=keepdims).shape)
-    return found
+def _arg(largest: bool, x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    if axis is None:
+        return top_indices(x.ravel(), 1, 0, largest).reshape((1,) * x.ndim * keepdims)
+    found = top_indices(x, 1, axis, largest)
+    return found if keepdims else found.squeeze(axis)
 
 
 RULES["argmax"] = partial(_arg, True)
 RULES["argmin"] = partial(_arg, False)
-RULES["argsort"] = lambda x, axis=-1, kind=None, stable=None: top_indices(x, x.shape[axis], axis, largest=False)
+
+
+@rule("argsort")
+def argsort(x: Bounded, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Bounded:
+    x, axis = (x.ravel(), 0) if axis is None else (x, axis)
+    return top_indices(x, x.shape[axis], axis, False, bool(stable) or kind in ("stable", "mergesort"))
+
+
+RULES["argpartition"] = lambda x, kth, axis=-1: argsort(x, axis)

@@ -1,0 +1,13 @@
+op: argmin
+sweep:
+  T: [f32, f16]
+  batch: {min: 1, max: 9}
+  rows: {min: 1, max: 3000}
+  cols: {min: 1, max: 70000}
+  axis: [-1, 1, 0]
+  keepdims: [false, true]
+inputs:
+  data: {shape: [batch, rows, cols], dtype: T}
+outputs:
+  y: {dtype: i64}
+runtimes: [onnxruntime, ggml, openvino]

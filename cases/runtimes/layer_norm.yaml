@@ -1,0 +1,18 @@
+op: layer_norm
+sweep:
+  T: [f32, f16]
+  batch: {min: 1, max: 5}
+  rows: {min: 1, max: 70}
+  cols: {min: 1, max: 17000}
+  axis: [-1, 1]
+  biased: [false, true]
+  eps: [1.0e-5, 0.1]
+let:
+  normalised: "[cols] if axis == -1 else [rows, cols]"
+inputs:
+  x: {shape: [batch, rows, cols], dtype: T}
+  scale: {shape: "normalised", dtype: T}
+  bias: {shape: "normalised", dtype: T, where: biased}
+outputs:
+  y: {}
+runtimes: [onnxruntime, ggml, openvino]

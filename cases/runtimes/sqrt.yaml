@@ -1,0 +1,10 @@
+op: sqrt
+sweep:
+  T: [f32, f16]
+  rows: {min: 1, max: 70}
+  cols: {min: 1, max: 70000}
+inputs:
+  x: {shape: [rows, cols], dtype: T}
+outputs:
+  y: {}
+runtimes: [onnxruntime, ggml, openvino]

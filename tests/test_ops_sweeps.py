@@ -1,0 +1,97 @@
+"""Every op at small points of its own sweep: the budget holds for simulated f32 kernels, and blocks change nothing."""
+
+import math
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from emulation import APIS, STYLES, emulate, ratios
+
+from gpudiff import dtypes
+from gpudiff.case import load_case
+from gpudiff.case.expression import CONSTANTS
+from gpudiff.ops import built_in
+from gpudiff.oracle import Input, Model, Reference, reference
+from gpudiff.patterns import Domain, Draw, generate
+
+SWEEPS = Path(__file__).parent.parent / "cases" / "runtimes"
+ROUNDS = 1
+
+
+def small_point(case, rng):
+    """One range may be long. The others stay short, so that the test is quick."""
+    long = rng.choice(list(case.sweep))
+    while True:
+        names = dict(CONSTANTS)
+        for name, values in case.sweep.items():
+            if isinstance(values, list):
+                names[name] = values[rng.integers(len(values))]
+            else:
+                first = math.ceil(values.min / values.multiple_of)
+                last = min(values.max // values.multiple_of, first + (200 // values.multiple_of if name == long else 3))
+                names[name] = int(rng.integers(first, last + 1)) * values.multiple_of
+        for name, value in case.let.items():
+            names[name] = value(names)
+        if all(condition(names) for condition in case.where):
+            return names
+
+
+def drawn(case, pattern, rng):
+    """The inputs, attrs and output dtypes of one check."""
+    op, names = case.op, small_point(case, rng)
+    attrs = {name: value(names) for name, value in case.attrs.items()}
+    given, wanted = (
+        [tensor for tensor in tensors.values() if all(condition(names) for condition in tensor.where)]
+        for tensors in (case.inputs, case.outputs)
+    )
+    shapes, inputs = {tensor.name: tuple(tensor.shape(names)) for tensor in given}, {}
+    for tensor in given:
+        dtype = dtypes.find(tensor.dtype(names)) if tensor.dtype else dtypes.F32
+        draw = Draw(rng, shapes[tensor.name], dtype, op.pattern_of(pattern, tensor.name), shapes, op.defaults | attrs)
+        how = op.inputs.get(tensor.name)
+        if tensor.domain:
+            how = Domain(tensor.domain.min(names), tensor.domain.max(names))
+        data = np.asarray(how(draw) if callable(how) else generate(draw, how))
+        assert (data.shape, data.dtype) == (dtype.item_shape(draw.shape), dtype.numpy)
+        inputs[tensor.name] = Input(data, dtype, True)
+    default = next((x.dtype for x in inputs.values() if x.dtype.is_float), dtypes.F32)
+    return inputs, attrs, [dtypes.find(tensor.dtype(names)) if tensor.dtype else default for tensor in wanted]
+
+
+@pytest.fixture(params=built_in())
+def case(request):
+    case = load_case(SWEEPS / f"{request.param}.yaml")
+    assert case.op.name == request.param
+    return case
+
+
+def test_the_budget_holds_in_f32(case):
+    rng, judged = np.random.default_rng(zlib.crc32(case.name.encode())), []
+    for pattern in case.op.pattern_names * ROUNDS:
+        inputs, attrs, outputs = drawn(case, pattern, rng)
+        references = {api: Reference(case.op, inputs, attrs, outputs, Model(api)) for api in APIS}
+        for style in STYLES:
+            with np.errstate(all="ignore"):
+                results = emulate(case.op, inputs, attrs, style)
+                answers = [result.astype(dtype.numpy) for result, dtype in zip(results, outputs, strict=False)]
+            for api in APIS:
+                for ratio in ratios(references[api], answers):
+                    assert not (ratio > 1).any(), (np.nanmax(ratio), pattern, style, api, attrs, ratio.shape)
+                    judged.append(np.mean(ratio <= 1))
+    assert np.mean(judged) > 0.7
+
+
+def test_blocks_give_the_same_as_the_whole(case, monkeypatch):
+    rng = np.random.default_rng(1)
+    for _ in range(6):
+        check = drawn(case, "normal", rng)
+        whole = Reference(case.op, *check, Model("opencl"))
+        with monkeypatch.context() as patch:
+            patch.setattr(reference, "BLOCK_ELEMENTS", max(x.data.size for x in check[0].values()) // 5 or 1)
+            cut = Reference(case.op, *check, Model("opencl"))
+        assert cut.shapes == whole.shapes
+        ((_, expected),) = whole.blocks()
+        for region, blocks in cut.blocks():
+            for block, full in zip(blocks, expected, strict=True):
+                np.testing.assert_allclose(block.value, full.value[(*region, ...)], rtol=1e-9, atol=1e-12)

@@ -69,8 +69,9 @@ DTYPES = {
         DType("i8", np.dtype("i1"), "char"),
         DType("u8", np.dtype("u1"), "uchar"),
         DType("bool", np.dtype("?"), "uchar"),
-        DType("i4", np.dtype("i1"), "uchar", nibbles=True),
-        DType("u4", np.dtype("u1"), "uchar", nibbles=True),
+        # The metadata lets an op tell these from bytes.
+        DType("i4", np.dtype("i1", metadata={"bits": 4}), "uchar", nibbles=True),
+        DType("u4", np.dtype("u1", metadata={"bits": 4}), "uchar", nibbles=True),
         # ggml's block formats, as ggml-common.h lays them out.
         _blocks("q4_0", 32, 18, 0),
         _blocks("q4_1", 32, 20, 0, 2),

@@ -56,11 +56,18 @@ def raised_at(error: BaseException, file: str) -> Place:
     return Place(file, (lines[-1] if lines else getattr(error, "lineno", 0)) or 0)
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot make the folder {path}: {error.strerror}") from None
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, even after a kill or a full disk."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
+    make_folder(path.parent)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(data)
             draft.replace(path)

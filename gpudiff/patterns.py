@@ -145,7 +145,7 @@ def generate(draw: Draw, domain: Domain | None = None) -> Array:
         return np.empty(draw.shape, draw.dtype.numpy)
     if not draw.dtype.is_float:
         return _codes(draw, domain)
-    values = np.asarray(PATTERNS[draw.pattern](draw))
+    values = np.asarray(PATTERNS.get(draw.pattern, Draw.normal)(draw))
     return stored(values, draw.dtype) if domain is None else _folded(values, draw.dtype, domain)
 
 

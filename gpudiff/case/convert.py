@@ -10,21 +10,23 @@ from typing import Any, Literal, get_args, get_origin
 
 from gpudiff.case.document import Node
 from gpudiff.case.expression import Expression
-from gpudiff.case.schema import Section, Text
+from gpudiff.case.schema import Text
 from gpudiff.errors import UserError, suggest
 
 
 @functools.cache
-def keys_of(section: type[Section]) -> dict[str, Any]:
+def keys_of(section: type) -> dict[str, Any]:
     return {key: hint for key, hint in typing.get_type_hints(section).items() if key != "lines"}
 
 
-def required_keys(section: type[Section]) -> list[str]:
+def required_keys(section: type) -> list[str]:
     missing = dataclasses.MISSING
     return [f.name for f in dataclasses.fields(section) if f.default is missing and f.default_factory is missing]
 
 
 def convert(node: Node, hint: Any, what: str) -> Any:
+    if isinstance(hint, typing.ForwardRef):  # the one type that holds itself
+        hint = Expression | dict[str, hint]
     value, origin = node.value, get_origin(hint)
     if origin in (types.UnionType, typing.Union):
         choices = [choice for choice in get_args(hint) if choice is not types.NoneType]
@@ -58,7 +60,7 @@ def _container(hint: Any) -> Any:
     return dict if dataclasses.is_dataclass(hint) else get_origin(hint) if get_origin(hint) in (dict, list) else None
 
 
-def _section(node: Node, section: type[Section], what: str) -> Section:
+def _section(node: Node, section: Any, what: str) -> Any:
     hints = keys_of(section)
     for key, item in node.value.items():
         if key not in hints:

@@ -76,7 +76,7 @@ class _Walk:
             return Node(self.mapping(node, depth + 1), place)
         if isinstance(node, nodes.SequenceNode):
             return Node([self.node(item, depth + 1, bool(node.flow_style)) for item in node.value], place)
-        if in_brackets and not node.style and node.value.count("(") > node.value.count(")"):
+        if in_brackets and not getattr(node, "style", None) and node.value.count("(") > node.value.count(")"):
             raise UserError(f"YAML splits '{node.value}, ...' at the comma; put the expression in quotes", place)
         if node.tag not in {_TAG + name for name in ("int", "float", "bool", "null")}:
             return Node(node.value, place, node.value)

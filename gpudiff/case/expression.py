@@ -188,7 +188,7 @@ class Expression:
                 return reduce(lambda a, b: lambda names: a(names) or b(names), sub(*values))
             case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
                 terms = sub(left, *rest)
-                links = [(_OPERATORS[type(op)], *terms[i : i + 2]) for i, op in enumerate(ops)]
+                links = [(_OPERATORS[type(op)], terms[i], terms[i + 1]) for i, op in enumerate(ops)]
                 return lambda names: all(compare(a(names), b(names)) for compare, a, b in links)
             case ast.IfExp(test, body, orelse):
                 condition, a, b = sub(test, body, orelse)
@@ -211,9 +211,9 @@ class Expression:
             case ast.Call(ast.Name(name), arguments, []):
                 if name not in FUNCTIONS:
                     raise self.error(f"there is no function '{name}'{suggest(name, FUNCTIONS)}")
-                function, items = FUNCTIONS[name], sub(*arguments)
-                return lambda names: _limited(function(*[item(names) for item in items]))
+                called, items = FUNCTIONS[name], sub(*arguments)
+                return lambda names: _limited(called(*[item(names) for item in items]))
             case ast.Call(ast.Attribute() as method, arguments, []):
-                a, *items = sub(method, *arguments)
-                return lambda names: a(names)(*[item(names) for item in items])
+                bound, *given = sub(method, *arguments)
+                return lambda names: bound(names)(*[item(names) for item in given])
         raise self.error(f"'{ast.unparse(node)}' is not allowed in a case file")

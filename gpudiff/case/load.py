@@ -70,6 +70,7 @@ def load_case(path: Path) -> Case:
     implied = [
         name for name in (*sweep, *file.let) if name in op.parameters and name not in (*file.inputs, *op.tensors)
     ]
+    runtimes = [file.runtimes] if isinstance(file.runtimes, str) else file.runtimes
     case = Case(
         name=path.stem,
         path=path,
@@ -86,7 +87,7 @@ def load_case(path: Path) -> Case:
         inputs={name: _input(name, given) for name, given in file.inputs.items()},
         outputs={name: _tensor(name, given, into=given.into) for name, given in file.outputs.items()},
         attrs={name: Expression(name, file.at("op")) for name in implied} | file.attrs,
-        kernels=[*(_kernel(k, file) for k in file.kernels), *(_runtime(r, file) for r in _listed(file.runtimes))],
+        kernels=[*(_kernel(k, file) for k in file.kernels), *(_runtime(r, file) for r in runtimes)],
     )
     check_case(case)
     return case

@@ -106,7 +106,7 @@ class Reference:
             largest = np.abs(value).reshape(*data.shape, dtype.block).max(-1).repeat(dtype.block, -1)
             return Bounded(self.model, value, 4 * self.model.step * largest)
         if not dtype.is_float:
-            return Bounded(self.model, data)
+            return Bounded(self.model, data.view(dtype.numpy))
         result = Bounded(self.model, data, None, largest_integer(data))
         if not drawn and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
             result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))

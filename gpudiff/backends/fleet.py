@@ -1,0 +1,55 @@
+"""Finding the devices of each backend, and keeping them open."""
+
+from collections.abc import Collection, Iterable
+
+from gpudiff.backends import backend
+from gpudiff.backends.handle import Handle
+
+
+class Fleet:
+    def __init__(self, descriptors: Collection[int] = (), effort: str = "normal") -> None:
+        self.descriptors, self.effort = descriptors, effort
+        self.handles: dict[str, Handle] = {}
+        self.problems: dict[str, list[str]] = {}  # for each backend, why devices failed to open
+        self._opening: list[Handle] = []
+
+    def start(self, backends: Iterable[str]) -> None:
+        """Returns at once, so that drivers load while the caller plans."""
+        for name in backends:
+            if name not in self.problems:
+                self.problems[name] = []
+                drivers = [driver for driver in backend(name).drivers() if self.effort in driver.efforts]
+                self._opening += [Handle(name, driver, 0, self.descriptors) for driver in drivers]
+
+    def wait(self) -> None:
+        while self._opening:
+            handle = self._opening[0]
+            found = handle.open()
+            others = range(1, handle.siblings if handle.index == 0 else 0)
+            self._opening[:1] = [Handle(handle.backend, handle.driver, i, self.descriptors) for i in others]
+            if isinstance(found, str):
+                self.problems[handle.backend] += [found] * bool(found)
+                continue
+            bare, twins = found.id, 1
+            while found.id in self.handles:
+                twins += 1
+                found.id = f"{bare}-{twins}"
+            handle.info, self.handles[found.id] = found, handle
+
+    def missing(self) -> dict[str, str]:
+        """For each backend that was started and has no device, what would bring one."""
+        present = {handle.backend for handle in self.handles.values()}
+        return {name: backend(name).REMEDY for name in self.problems if name not in present}
+
+    def forget(self) -> None:
+        for handle in self.handles.values():
+            handle.forget()
+
+    def kill(self) -> None:
+        for handle in (*self.handles.values(), *self._opening):
+            handle.kill()
+
+    def close(self) -> None:
+        self.kill()
+        for handle in (*self.handles.values(), *self._opening):
+            handle.close()

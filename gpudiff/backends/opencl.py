@@ -1,0 +1,182 @@
+"""OpenCL C kernels, through pyopencl."""
+
+import math
+import os
+import re
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpudiff.backends import install
+from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Driver, Fault, Skip, slug
+from gpudiff.backends.moat import Moat
+from gpudiff.dtypes import Array
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.launch import FRONT, Argument, Constants, Dispatch, Launch, Local, Program
+
+REMEDY = f"{install.COMMAND} pocl"
+
+_PROBE = "kernel void probe(global float *x) { x[2] = x[0] + x[1]; }"
+_PLATFORMS = {"Portable Computing Language": "pocl"}
+
+
+def drivers() -> list[Driver]:
+    """One process for each ICD: two drivers in one process can abort it, or hide each other."""
+    ours = install.installed("pocl")
+    system = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+    icds = [
+        *(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()),
+        *(sorted(system.glob("*.icd")) if system.is_dir() or system.parent.name == "OpenCL" else [system]),
+        *filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)),
+    ]
+    shared = {"OCL_ICD_FILENAMES": None, "POCL_WORK_GROUP_SPECIALIZATION": "0", "PYOPENCL_NO_CACHE": "1"}
+    return [Driver({"OCL_ICD_VENDORS": icd} | shared) for icd in dict.fromkeys(map(str, icds))] or [Driver(shared)]
+
+
+def find() -> list[Callable[[], Device]]:
+    import pyopencl as cl
+
+    try:
+        return [partial(OpenCL, device) for platform in cl.get_platforms() for device in platform.get_devices()]
+    except cl.Error:  # as the loader reports that there are none
+        return []
+
+
+class OpenCL(Device):
+    def __init__(self, device: Any) -> None:
+        import pyopencl
+
+        self.cl: Any = pyopencl
+        self.device, self.context = device, self.cl.Context([device])
+        self.queue = self.cl.CommandQueue(self.context)
+        self.extensions = device.extensions.split()
+        self.moats: list[Moat] = []
+        self.pool: dict[int, Any] = {}
+        on_cpu = bool(device.type & self.cl.device_type.CPU)
+        platform = _PLATFORMS.get(device.platform.name) or slug(device.platform.name)
+        if platform == "pocl" and not shutil.which("ld"):
+            raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
+        self.in_host_memory, total = self._probe(on_cpu)
+        version = re.findall(r"(\d)\.(\d)", device.version)[0]
+        self.info = DeviceInfo(
+            id=f"opencl:{platform if on_cpu else slug(device.name)}",
+            name=device.name.strip(),
+            driver=f"{'PoCL' if platform == 'pocl' else device.platform.name} {device.driver_version}",
+            api="opencl",
+            hardware=not on_cpu,
+            truncates=total == 1,
+            quirks=[TRUNCATES] * (total == 1)
+            + ["no half arithmetic (cl_khr_fp16)"] * ("cl_khr_fp16" not in self.extensions),
+            macros=dict.fromkeys(self.extensions, "1") | {"__OPENCL_VERSION__": "{}{}0".format(*version)},
+            max_group_size=device.max_work_group_size,
+            max_groups=2**31 - 1,
+            local_memory=device.local_mem_size,
+            max_buffer=device.max_mem_alloc_size,
+            subgroup_size=device.warp_size_nv if "cl_nv_device_attribute_query" in self.extensions else 0,
+            f16="cl_khr_fp16" in self.extensions,
+        )
+
+    def _probe(self, on_cpu: bool) -> tuple[bool, float]:
+        """Whether kernels work directly in our memory, and the rounding probe's sum."""
+        values = Moat().hold(np.array([*ROUNDING_PROBE, *[0] * 254], np.float32).view(np.uint8)).view(np.float32)
+        buffer = self.cl.Buffer(self.context, self.cl.mem_flags.USE_HOST_PTR, hostbuf=values)
+        kernel = self.cl.Kernel(self._build(_PROBE, ()), "probe")
+        kernel.set_arg(0, buffer)
+        self.cl.enqueue_nd_range_kernel(self.queue, kernel, (1,), None).wait()
+        direct, result = on_cpu and bool(values[2]), np.empty_like(values)
+        self.cl.enqueue_copy(self.queue, result, buffer)
+        if not 1 <= result[2] < 1.001:
+            raise RuntimeError(f"{self.device.name} cannot add two numbers")
+        return direct, float(result[2])
+
+    def _build(self, text: str, options: tuple[str, ...]) -> Any:
+        return self.cl.Program(self.context, text).build(list(options))
+
+    def compile(self, program: Program) -> Any:
+        try:
+            built = self._build(program.text, program.options)
+            return None if program.unreadable else self.cl.Kernel(built, program.signature.entry)
+        except self.cl.Error as error:
+            log = "\n".join(line for line in str(error).splitlines() if re.search(r"error|fatal", line, re.I))
+            if lacking := self._lacking(program.text, log):
+                raise Skip(f"the device lacks {lacking}") from None
+            raise Fault("compile", log or str(error)) from None
+
+    def _lacking(self, text: str, log: str) -> str | None:
+        """The extension that explains a failed build, if the device does not have it."""
+        needs = {
+            "cl_khr_fp16": r"\bhalf\d*\b|__fp16|cl_khr_fp16",
+            "cl_khr_fp64": r"\bdouble\d*\b|cl_khr_fp64",
+            "cl_khr_subgroups": r"(?<!intel_)sub_group",
+            "cl_intel_subgroups": r"intel_sub_group",
+        }
+        needs |= {
+            name: name for name in re.findall(r"#\s*pragma\s+OPENCL\s+EXTENSION\s+(cl_\w+)", text) if name not in needs
+        }
+        return next(
+            (name for name, sign in needs.items() if name not in self.extensions and re.search(sign, log)), None
+        )
+
+    def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
+        cl = self.cl
+        for buffer in launch.buffers:
+            if buffer.length > self.info.max_buffer:
+                raise Skip(f"'{buffer.name}' is over the device's limit of {self.info.max_buffer:,} bytes for a buffer")
+        try:
+            buffers, after = self._upload(launch, before)
+            held = []  # a kernel does not keep its arguments alive
+            for kernel, dispatch in zip(compiled, launch.dispatches, strict=True):
+                held.append([self._argument(argument, buffers) for argument in dispatch.arguments])
+                self._enqueue(kernel, dispatch, held[-1])
+            if not self.in_host_memory:
+                for slot, memory in enumerate(after):
+                    cl.enqueue_copy(self.queue, memory, self.pool[slot], is_blocking=False).wait()
+            self.queue.finish()
+        except cl.Error as error:
+            if error.code in (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY):
+                raise Skip("the device is out of memory") from None
+            raise Fault("crash", str(error)) from None
+        return after
+
+    def _upload(self, launch: Launch, before: list[Array]) -> tuple[list[Any], list[Array]]:
+        """The buffers to bind, which have their guards around them, and where the bytes will be afterwards."""
+        cl, sizes = self.cl, [max(buffer.size, 1) for buffer in launch.buffers]
+        if self.in_host_memory:
+            self.moats += [Moat() for _ in range(len(self.moats), len(before))]
+            after = [moat.hold(memory) for moat, memory in zip(self.moats, before, strict=False)]
+            flags = cl.mem_flags.USE_HOST_PTR
+            return [cl.Buffer(self.context, flags, hostbuf=memory[FRONT:]) for memory in after], after
+        for slot, memory in enumerate(before):
+            if slot not in self.pool or self.pool[slot].size < len(memory):
+                self.pool[slot] = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(len(memory), 1 << 22))
+            cl.enqueue_copy(self.queue, self.pool[slot], memory)
+        return [self.pool[slot].get_sub_region(FRONT, size) for slot, size in enumerate(sizes)], list(
+            map(np.empty_like, before)
+        )
+
+    def _argument(self, argument: Argument, buffers: list[Any]) -> Any:
+        if isinstance(argument, Constants):
+            return self.cl.Buffer(self.context, self.cl.mem_flags.COPY_HOST_PTR, hostbuf=argument.data or bytes(4))
+        if isinstance(argument, Local):
+            return self.cl.LocalMemory(argument.nbytes)
+        return buffers[argument] if isinstance(argument, int) else argument
+
+    def _enqueue(self, kernel: Any, dispatch: Dispatch, arguments: list[Any]) -> None:
+        cl, size = self.cl, dispatch.group_size
+        for i, argument in enumerate(arguments):
+            kernel.set_arg(i, argument)
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+        if size and (math.prod(size) > limit or any(map(int.__gt__, size, self.device.max_work_item_sizes))):
+            raise Skip(f"a group of {list(size)} is over the device's limit for this kernel, {limit}")
+        local = sum(argument.nbytes for argument in dispatch.arguments if isinstance(argument, Local))
+        local = max(local, kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.device))
+        if local > self.info.local_memory:
+            raise Skip(f"{local:,} bytes of local memory are over the device's {self.info.local_memory:,}")
+        threads = [groups * each for groups, each in zip(dispatch.groups, size or (1, 1, 1), strict=True)]
+        axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
+        if all(threads):
+            cl.enqueue_nd_range_kernel(self.queue, kernel, threads[:axes], size and size[:axes])

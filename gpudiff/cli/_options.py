@@ -1,0 +1,26 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+
+import click
+
+paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+devices = click.option(
+    "--device", "devices", metavar="TEXT", multiple=True, help="A device's id, or part of one. Repeatable."
+)
+keyword = click.option("-k", "keyword", metavar="TEXT", help="Only kernels whose case/kernel holds this text.")
+seed = click.option("--seed", type=int, default=0, show_default=True, help="Changes the drawn numbers, not the sizes.")
+effort = click.option(
+    "--effort",
+    type=click.Choice(["quick", "normal", "deep"]),
+    default="normal",
+    show_default=True,
+    help="How many checks. Deep adds real-model shapes, repeats and more devices.",
+)
+timeout = click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    help="For each check.  [default: 30; 600 at deep]",
+)
+jobs = click.option("--jobs", metavar="N", type=click.IntRange(1, 256), help="Oracle processes.  [default: the cores]")

@@ -1,0 +1,61 @@
+"""gpudiff run"""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpudiff.cli import _options
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)) or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("write I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+@click.command()
+@_options.paths
+@_options.devices
+@_options.keyword
+@click.option("--only", metavar="ID", help="Replay one check.")
+@_options.seed
+@_options.effort
+@_options.timeout
+@_options.jobs
+@click.option("--shard", metavar="I/N", callback=_shard, help="Run share I of N, counted from 1.")
+@click.option("--baseline", metavar="FILE", type=Path, help="Exit as `gpudiff gate` would against this baseline.")
+@click.option("--out", metavar="DIR", type=Path, default="reports", show_default=True, help="Where results go.")
+def run(paths: tuple[Path, ...], baseline: Path | None, out: Path, **options: Any) -> None:
+    """Check cases on every device.
+
+    PATH is a case file or a folder. With none: ./cases if it exists, else the bundled cases.
+    """
+    from gpudiff import engine, reports
+    from gpudiff.files import make_folder
+    from gpudiff.reports import terminal
+    from gpudiff.results.store import save
+    from gpudiff.results.summary import exit_code
+
+    if baseline is not None:
+        from gpudiff import gate
+
+        known = gate.load_baseline(baseline)
+    make_folder(out)  # before the work, not after it
+    with terminal.progress_bar() as progress:
+        results = engine.run(paths, engine.Options(**options), progress)
+
+    code, comparison = exit_code(results), None
+    if baseline is not None:
+        comparison = gate.compare(results, known)
+        code = comparison.exit_code
+    save(results, out / "results.json")
+    reports.write_reports(results, out, comparison)
+    terminal.print_results(results, out)
+    if comparison is not None:
+        reports.print_comparison(comparison, results)
+    sys.exit(code)

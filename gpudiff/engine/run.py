@@ -1,0 +1,162 @@
+"""A whole run: from case files to results."""
+
+import dataclasses
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from gpudiff import __version__, backends
+from gpudiff.case import Case, Kernel, default_paths, load_cases
+from gpudiff.engine.job import Task
+from gpudiff.engine.options import Options
+from gpudiff.engine.session import Session
+from gpudiff.errors import UserError
+from gpudiff.files import read_text
+from gpudiff.filters import select_devices, selects_kernel
+from gpudiff.oracle.declared import declared
+from gpudiff.plan.cover import plan, sized
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.programs import source
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup, parse_id
+from gpudiff.results import model
+
+# Called with the checks that have finished and their total, as far as it is known.
+Progress = Callable[[int, int], None]
+
+
+def run(
+    paths: Sequence[Path], options: Options, progress: Progress | None = None, session: Session | None = None
+) -> model.Results:
+    """After Ctrl-C the results hold what had finished, and are marked as incomplete.
+
+    A `session` keeps its devices open between runs. Its effort decides which devices those are.
+    """
+    if session is None:
+        with Session(options) as own:
+            return run(paths, options, progress, own)
+    began, paths = time.monotonic(), [shortest(path) for path in paths or default_paths()]
+    session.options = options
+    results = _header(paths, options)
+    cases, only, patterns = load_cases(paths), None, options.devices
+    if options.only is not None:
+        case, kernel, only, device = parse_id(options.only, cases)
+        cases, patterns = (
+            [dataclasses.replace(case, kernels=[kernel])],
+            [device] if device and not patterns else patterns,
+        )
+    chosen = {case: [k for k in case.kernels if selects_kernel(options.keyword, case.name, k.name)] for case in cases}
+    chosen = {case: kernels for case, kernels in chosen.items() if kernels}
+    needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
+    session.fleet.start(needed)
+    plans = {case: _setups(case, only, options) for case in chosen}
+
+    found = session.devices(needed)
+    devices = [found[id_] for id_ in select_devices(patterns, found)]
+    results.devices = [model.Device(d.id, d.name, d.driver, d.hardware, d.quirks) for d in devices]
+    results.missing = {name: remedy for name, remedy in session.fleet.missing().items() if name in needed}
+    work = [(case, tasks(case, kernels, plans[case], devices)) for case, kernels in chosen.items()]
+    for case, kernels in chosen.items():
+        results.cases.append(model.Case(case.name, str(case.path), case.op.name, case.title, case.origin))
+        results.kernels += [_describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
+
+    total = sum(len(task.targets) for _, own in work for task in own)
+    finished: dict[int, list[model.Check]] = {}
+    done = 0
+    session.fleet.forget()
+    try:
+        for order, checks in session.checks(work):
+            finished[order], done = checks, done + len(checks)
+            if progress:
+                progress(done, total)
+    except KeyboardInterrupt:
+        results.complete = False
+    results.checks = [check for order in sorted(finished) for check in finished[order]]
+    results.seconds = round(time.monotonic() - began, 2)
+    return results
+
+
+def shortest(path: Path) -> Path:
+    """Relative to the working folder where it lies inside it, so that results mean the same on another machine."""
+    absolute = Path(os.path.normpath(path.absolute()))
+    return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path
+
+
+def tasks(case: Case, kernels: list[Kernel], setups: list[Setup], devices: list[DeviceInfo]) -> list[Task]:
+    pairs = [(kernel, device) for kernel in kernels for device in devices if device.backend == kernel.backend]
+    found = []
+    for setup in setups:
+        scope = Scope(case, setup.point, setup.layout)
+        excluded = {kernel for kernel in kernels if kernel.where and scope.on(kernel, None).unmet(kernel.where)}
+        targets = [
+            (kernel.name, device.id)
+            for kernel, device in pairs
+            if kernel not in excluded and (device.max_elements is None or setup.size <= device.max_elements)
+        ]
+        if targets:
+            found.append(Task(setup, targets))
+    return found
+
+
+def _header(paths: list[Path], options: Options) -> model.Results:
+    return model.Results(
+        seed=options.seed,
+        shard=options.shard and "{}/{}".format(*options.shard),
+        effort=options.effort,
+        selection=model.Selection(list(map(str, paths)), list(options.devices), options.keyword, options.only),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions={"gpudiff": __version__, "python": sys.version.split()[0], "numpy": np.__version__},
+    )
+
+
+def _backends(needed: set[str], patterns: Sequence[str]) -> list[str]:
+    """A pattern that starts with a backend's name rules out the others, which saves starting them."""
+    named = {pattern.lower().partition(":")[0] if ":" in pattern else None for pattern in patterns}
+    narrowed = bool(named) and named <= set(backends.NAMES)
+    return [name for name in backends.NAMES if name in needed and (not narrowed or name in named)]
+
+
+def _setups(case: Case, only: Setup | None, options: Options) -> list[Setup]:
+    if only is not None:
+        if condition := Scope(case, only.point, only.layout).unmet(case.where + case.kernels[0].where):
+            raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)
+        return [sized(case, only)]
+    setups = plan(case, options.effort)
+    if options.shard is None:
+        return setups
+    index, shards = options.shard
+    return setups[(index + zlib.crc32(case.name.encode())) % shards :: shards]
+
+
+def _describe(
+    case: Case, kernel: Kernel, setups: list[Setup], devices: list[DeviceInfo], sources: dict[str, str]
+) -> model.Kernel:
+    """Adds the kernel's files to `sources`."""
+    files = {str(step.source): read_text(step.source, step.place) for step in kernel.passes}
+    own = [device for device in devices if device.backend == kernel.backend != "python"]
+    for task in tasks(case, [kernel], setups[:8], own)[:1]:
+        scope = Scope(case, task.setup.point).on(kernel, own[0])
+        for step in kernel.passes:
+            try:
+                files |= source(step, scope).files
+            except UserError:  # its defines need an output's shape; the launch reports any real mistake
+                continue
+    sources |= files
+    defines = {name: value.text for step in kernel.passes for name, value in step.defines.items()}
+    return model.Kernel(
+        case=case.name,
+        name=kernel.name,
+        backend=kernel.backend,
+        expect="fail" if kernel.expect == "fail" else "pass",
+        expect_on=kernel.expect_on,
+        note=kernel.note,
+        precision=declared(kernel, None),
+        defines=defines,
+        sources=list(files),
+    )

@@ -1,0 +1,188 @@
+"""One setup, taken through every stage for all the kernels and devices that share it."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpudiff.arena import Arena
+from gpudiff.backends.worker import Outcome
+from gpudiff.case import Case, Kernel
+from gpudiff.case.expression import Expression
+from gpudiff.dtypes import Array
+from gpudiff.errors import UserError
+from gpudiff.judge.verdict import Answer, compare, conclude
+from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle.declared import declared, model_of
+from gpudiff.patterns import ORDINARY
+from gpudiff.plan.bind import dispatches
+from gpudiff.plan.data import draw_inputs
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.images import Image, guard_for, image
+from gpudiff.plan.launch import Launch, Node
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup, check_id, patterns
+from gpudiff.plan.views import View
+from gpudiff.results.model import Check
+
+Target = tuple[Kernel, DeviceInfo]
+
+
+@dataclass
+class Attempt:
+    """A check on its way. `launches` has one entry for each repeat, and none if the check is already a skip."""
+
+    check: Check
+    kernel: Kernel
+    device: DeviceInfo
+    model: Model
+    images: list[Image] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    answer: Answer | None = None  # once judged, the one that the verdict rests on
+
+
+class Trial:
+    def __init__(
+        self,
+        case: Case,
+        setup: Setup,
+        targets: Sequence[Target],
+        seed: int,
+        arenas: tuple[Arena, Arena],
+        repeats: int = 1,
+    ) -> None:
+        self.case, self.setup, self.arenas = case, setup, arenas
+        self.scope = scope = Scope(case, setup.point, setup.layout)
+        self.attrs = scope.attrs()
+        self.views = scope.inputs()
+        data = draw_inputs(scope, setup, self.attrs, seed)
+        self.inputs = {
+            name: Input(data[name], v.type, case.inputs[name].captured is None) for name, v in self.views.items()
+        }
+        self._references: dict[Model, Reference] = {}
+        self._images: dict[Any, Image] = {}
+        precisions = [declared(kernel, scope.on(kernel, device)) for kernel, device in targets]
+        models = [model_of(p, device.api, device.truncates) for p, (_, device) in zip(precisions, targets, strict=True)]
+        scope.shapes.update(zip(case.outputs, self.reference(models[0]).shapes, strict=True))
+        self.outputs: list[View] = [scope[name] for name in case.outputs]
+        self.attempts = []
+        for (kernel, device), precision, model in zip(targets, precisions, models, strict=True):
+            if scope.on(kernel, None).unmet(case.where + kernel.where) is None:
+                self.attempts.append(attempt := Attempt(self._check(kernel, device), kernel, device, model))
+                self._prepare(attempt, precision, repeats)
+
+    def reference(self, model: Model) -> Reference:
+        if model not in self._references:
+            scope = self.scope
+            dtypes = [
+                scope.output_dtype(output) if scope.wants(output) else None for output in self.case.outputs.values()
+            ]
+            try:
+                self._references[model] = Reference(self.case.op, self.inputs, self.attrs, dtypes, model)
+            except UserError as error:
+                raise UserError(error.message, error.place or self.case.op_place) from None
+        return self._references[model]
+
+    def _check(self, kernel: Kernel, device: DeviceInfo) -> Check:
+        case, setup = self.case, self.setup
+        return Check(
+            id=check_id(case, kernel, setup, device.id),
+            case=case.name,
+            kernel=kernel.name,
+            device=device.id,
+            point=setup.point,
+            values=setup.values,
+            stress=any(pattern not in ORDINARY for pattern in patterns(case)[setup.values].values()),
+            layout=setup.layout,
+            dtype=self.outputs[0].dtype,
+            size=sum([view.size for view in self.views.values()]),
+            status="skip",
+        )
+
+    def _prepare(self, attempt: Attempt, precision: dict[str, Any], repeats: int) -> None:
+        case, kernel, check = self.case, attempt.kernel, attempt.check
+        scope = self.scope.on(kernel, attempt.device)
+        if condition := scope.unmet(case.where + kernel.where):
+            check.reason = f"the device does not meet `{condition.text}`"
+            return
+        attempt.images = list(self._memory(kernel, scope))
+        buffers = [made.buffer for made in attempt.images]
+        own_kernels = kernel.backend not in ("wgpu", "opencl", "cuda")
+        node = self._node(kernel, scope, precision) if own_kernels else None
+        steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
+        for _ in range(repeats):
+            returns = self.arenas[1].take(sum([buffer.length for buffer in buffers]))
+            attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node))
+
+    def _memory(self, kernel: Kernel, scope: Scope) -> Iterator[Image]:
+        """The images of the kernel's buffers. Those that kernels have in common are built once."""
+        written = [view for view in (*self.outputs, *(scope[name] for name in kernel.scratch)) if view]
+        views = [*self.views.values(), *written]
+        huge = bool(zlib.crc32(self.setup.data_name.encode()) & 8)
+        for position, name in enumerate(dict.fromkeys([view.buffer for view in views])):
+            outputs = [view for view in written if view.buffer == name]
+            zeroed = [view.name for view in outputs if view.name in kernel.zeroed]
+            key = (name, *zeroed, *[(view.type, view.shape) for view in outputs])
+            if key not in self._images:
+                inputs = [view for view in self.views.values() if view.buffer == name]
+                contents: dict[str, Array | int] = {view.name: self.inputs[view.name].data for view in inputs}
+                contents |= dict.fromkeys(zeroed, 0)
+                made = self._images[key] = image(
+                    self.arenas[0], inputs, outputs, contents, guard_for(views), huge, position
+                )
+                for view in inputs:  # a large input need not be held twice
+                    if view.size > 1 << 18 and view.dense and not view.type.nibbles:
+                        self.inputs[view.name] = self.inputs[view.name]._replace(data=view.within(made.body))
+            yield self._images[key]
+
+    def _node(self, kernel: Kernel, scope: Scope, precision: dict[str, Any]) -> Node:
+        node = Node(self.case.op.name, self.views, {view.name: view for view in self.outputs}, self.attrs, precision)
+        if not kernel.passes:
+            return node
+        step = kernel.passes[0]
+        if step.entry is None:
+            raise UserError("name the function too: file.py:function", step.place)
+        arguments = {name: scope[name] for name in (*self.case.sweep, *self.case.let)}
+        arguments |= {name: value(scope) for name, value in step.args.items() if isinstance(value, Expression)}
+        return node._replace(function=(str(step.source), step.entry(scope)), arguments=arguments)
+
+    def judge(self) -> None:
+        """Once every attempt has its outcomes."""
+        answers = [
+            [self._answer(attempt, *pair) for pair in zip(attempt.launches, attempt.outcomes, strict=True)]
+            for attempt in self.attempts
+        ]
+        by_model: dict[Model, list[Answer]] = {}
+        for attempt, own in zip(self.attempts, answers, strict=True):
+            by_model.setdefault(attempt.model, []).extend(filter(None, own))
+        for model, shared in by_model.items():
+            if shared:
+                compare(self.reference(model), shared)
+        for attempt, own in zip(self.attempts, answers, strict=True):
+            self._conclude(attempt, own)
+
+    def _answer(self, attempt: Attempt, launch: Launch, outcome: Outcome) -> Answer | None:
+        if outcome.status != "ran":
+            return None
+        after, start = [], launch.returns
+        for buffer, returned in zip(launch.buffers, outcome.returned, strict=True):
+            after.append(self.arenas[1].bytes(start, buffer.length) if returned else None)
+            start += buffer.length
+        return Answer.read(self.outputs, attempt.images, after, whole_words=attempt.kernel.backend == "wgpu")
+
+    def _conclude(self, attempt: Attempt, answers: list[Answer | None]) -> None:
+        check = attempt.check
+        for outcome in attempt.outcomes:
+            if outcome.status == "skip":
+                check.reason = outcome.message
+            elif outcome.status != "ran":
+                check.status, check.reason, check.message = "fail", outcome.status, outcome.message
+                return
+        ran = list(filter(None, answers))
+        failed = [answer for answer in ran if answer.trespass or answer.wrong is not None]
+        if ran:
+            attempt.answer = (failed or ran)[0]
+            conclude(check, self.reference(attempt.model), attempt.answer)
+        if 0 < len(failed) < len(ran):
+            check.reason, check.message = "unstable", f"wrong in {len(failed)} of {len(ran)} runs: {check.message}"

@@ -1,0 +1,1 @@
+"""Verdicts: what a device returned, against the oracle and the guards."""

@@ -1,0 +1,142 @@
+"""One output against its expected values, a block at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudiff.dtypes import F32, Array, DType
+from gpudiff.oracle import Expected
+from gpudiff.oracle.reference import Region
+from gpudiff.results.model import Element, Number
+
+CAP = 1e30  # of an error over its budget, so that results stay finite
+# Errors below this share of the largest output never fail: a clamped exp is not a bug.
+_FLOOR = F32.unit**2
+_EXACT = 1e-300  # a budget of 0 that can be divided by
+
+
+class Target:
+    """A block of expected values, made ready once for all the kernels and devices that share it."""
+
+    def __init__(self, expected: Expected, dtype: DType) -> None:
+        self.dtype, self.accept = dtype, expected.accept
+        value, budget = expected.value, expected.budget
+        size = np.abs(value, dtype=np.float64)
+        self.top, widest = float(size.max(initial=0)), float(budget.max(initial=0))
+        self.unjudged: Array | None = None
+        self.infinite = not self.top < math.inf
+        if self.infinite or not widest < math.inf:
+            self.unjudged = ~(budget < np.inf) | np.isnan(value)
+            budget = np.where(self.unjudged, np.inf, budget)
+            finite = ~self.unjudged & (size < np.inf)
+            self.top, widest = float(size.max(initial=0, where=finite)), float(budget.max(initial=0, where=finite))
+        self.value = value
+        self.budget = np.maximum(budget, max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT)
+        self.judged = value.size - (0 if self.unjudged is None else int(self.unjudged.sum()))
+        self.tells_from_zero = widest < self.top or bool((size > self.budget).any())
+
+    def errors(self, actual: Array) -> Array:
+        """0 where an element is not judged; NaN or infinite where a finite number was due."""
+        value = self.accept(actual) if self.accept else self.value
+        if value.dtype.kind in "iu":  # float64 cannot tell large integers apart
+            return np.where(actual == value, 0.0, np.maximum(np.abs(actual.astype(np.float64) - value), 1))
+        errors: Array = actual.astype(np.float64)
+        errors -= value
+        np.abs(errors, out=errors)
+        if self.infinite:  # WGSL has no infinities to rely on, so the end of the range will do for one
+            errors[np.isinf(value) & (actual.astype(np.float64) * np.sign(value) >= self.dtype.limits[1])] = 0
+        if self.unjudged is not None:
+            errors[self.unjudged] = 0
+        return errors
+
+    def ratios(self, errors: Array) -> Array:
+        return np.asarray(np.fmin(errors / self.budget, CAP))
+
+    def element(self, region: Region, actual: Array, flat: int) -> Element:
+        at = np.unravel_index(flat, actual.shape)
+        starts = [cut.start for cut in region] + [0] * actual.ndim
+        budget = self.budget[at] if self.budget[at] > _EXACT else 0
+        value = self.accept(actual) if self.accept else self.value
+        index = [int(i + start) for i, start in zip(at, starts, strict=False)]
+        return Element(index, number(value[at]), number(actual[at]), number(budget))
+
+
+def number(value: float) -> Number:
+    return float(value) if math.isfinite(value) else str(float(value))
+
+
+class Miss(NamedTuple):
+    """The element that best explains a failure."""
+
+    severity: tuple[int, float]
+    reason: str
+    element: Element
+    bits: int
+
+
+@dataclass
+class Comparison:
+    poison: Array | None  # what an unwritten element still holds
+    elements: int = 0
+    judged: int = 0
+    wrong: int = 0
+    worst: float = 0.0
+    squares: float = 0.0
+    largest_error: float = 0.0
+    top: float = 0.0
+    tells_from_zero: bool = False
+    miss: Miss | None = None
+
+    def add(self, target: Target, region: Region, actual: Array) -> None:
+        self.elements += actual.size
+        self.judged += target.judged
+        self.top = max(self.top, target.top)
+        self.tells_from_zero |= target.tells_from_zero
+        errors = target.errors(actual)
+        largest = float(errors.max(initial=0))
+        self.largest_error = max(self.largest_error, largest if largest < math.inf else math.inf)
+        ratios = errors / target.budget
+        worst = float(ratios.max(initial=0))
+        if not worst <= 1 or target.unjudged is not None:
+            ratios = self.ratios(target, actual)
+            worst = float(ratios.max(initial=0))
+            if worst > 1:
+                self._note(target, region, actual, ratios)
+        self.worst = max(self.worst, worst)
+        self.squares += float(np.vdot(ratios, ratios))
+
+    def ratios(self, target: Target, actual: Array) -> Array:
+        """Each element's error over its budget, finite."""
+        ratios = target.ratios(target.errors(actual))
+        # An element that is not judged must still be written. A fill of 16 bits could be a real value.
+        if target.unjudged is not None and self.poison is not None and target.dtype is F32:
+            ratios[target.unjudged & (actual.view(np.uint32) == self.poison)] = CAP
+        return ratios
+
+    def _note(self, target: Target, region: Region, actual: Array, ratios: Array) -> None:
+        wrong, bits = ratios > 1, actual.view(f"u{actual.itemsize}")
+        self.wrong += int(np.count_nonzero(wrong))
+        kinds = {"value": wrong, "nonfinite": wrong & ~np.isfinite(actual)}
+        if self.poison is not None:
+            kinds["unwritten"] = wrong & (bits == self.poison)
+            # A narrow fill is also a number that a wrong kernel can hit by chance.
+            if actual.itemsize < 4 and 2 * kinds["unwritten"].sum() < min(wrong.sum(), actual.size / 50):
+                del kinds["unwritten"]
+        rank, (reason, chosen) = [kind for kind in enumerate(kinds.items()) if kind[1][1].any()][-1]
+        flat = int(np.where(chosen, ratios, 0).argmax())
+        severity = (rank, float(ratios.flat[flat]))
+        if self.miss is None or severity > self.miss.severity:
+            self.miss = Miss(severity, reason, target.element(region, actual, flat), int(bits.flat[flat]))
+
+    @property
+    def weakness(self) -> str | None:
+        """Why passing would be no evidence."""
+        if 2 * self.judged < self.elements:
+            return "most elements overflow or have no bounded budget"
+        return "an output of zeros would be inside the budget" if self.top and not self.tells_from_zero else None
+
+    def ulp(self, dtype: DType) -> float:
+        spacing = math.ldexp(dtype.unit, math.frexp(max(self.top, dtype.tiny))[1]) if dtype.is_float else 1
+        return min(self.largest_error / spacing, CAP)

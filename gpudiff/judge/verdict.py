@@ -1,0 +1,99 @@
+"""From the bytes that a launch left to the check's status."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpudiff.dtypes import Array, unpack_nibbles
+from gpudiff.judge.compare import Comparison, Target
+from gpudiff.judge.detail import describe, detail
+from gpudiff.judge.guards import trespass
+from gpudiff.oracle import Reference
+from gpudiff.plan.images import Image
+from gpudiff.plan.launch import FRONT
+from gpudiff.plan.views import View
+from gpudiff.results.model import Check, Detail
+
+
+class Answer:
+    """The outputs of one launch, in the op's order. None stands for one that is not wanted."""
+
+    def __init__(self, names: Sequence[str], arrays: Sequence[Array | None], poisons: Sequence[Array | None]) -> None:
+        self.names, self.arrays, self.poisons = names, arrays, poisons
+        self.trespass: tuple[str, str] | None = None
+        self.images: Sequence[Image] = ()
+        self.comparisons: dict[int, Comparison] = {}
+
+    @classmethod
+    def read(
+        cls, outputs: Sequence[View], images: Sequence[Image], after: Sequence[Array | None], whole_words: bool
+    ) -> "Answer":
+        """`after` has None for a buffer that is unchanged."""
+        found = {image.buffer.name: (image, memory) for image, memory in zip(images, after, strict=True)}
+        arrays: list[Array | None] = [None] * len(outputs)
+        poisons = arrays.copy()
+        for i, view in enumerate(outputs):
+            if view.present:
+                image, memory = found[view.buffer]
+                assert memory is not None
+                array = view.within(memory[FRONT:])
+                arrays[i] = unpack_nibbles(array, view.type, view.shape) if view.type.nibbles else array
+                poisons[i] = None if view.type.nibbles else image.poison
+        answer = cls([view.name for view in outputs], arrays, poisons)
+        answer.images = images
+        faults = (trespass(image, memory, whole_words) for image, memory in found.values() if memory is not None)
+        answer.trespass = next(filter(None, faults), None)
+        return answer
+
+    @property
+    def wrong(self) -> int | None:
+        """The first output that is."""
+        return next((i for i, comparison in self.comparisons.items() if comparison.miss), None)
+
+
+def compare(reference: Reference, answers: Sequence[Answer]) -> None:
+    """Each block of the oracle is evaluated once, and meets every answer while it is in the cache."""
+    for answer in answers:
+        answer.comparisons = {i: Comparison(answer.poisons[i]) for i, dtype in enumerate(reference.outputs) if dtype}
+    with np.errstate(all="ignore"):
+        for region, blocks in reference.blocks():
+            for i, (expected, dtype) in enumerate(zip(blocks, reference.outputs, strict=True)):
+                if expected is not None and dtype is not None:
+                    target = Target(expected, dtype)
+                    for answer in answers:
+                        array = answer.arrays[i]
+                        assert array is not None
+                        answer.comparisons[i].add(target, region, array[(*region, ...)])
+
+
+def conclude(check: Check, reference: Reference, answer: Answer) -> None:
+    """Fill in the check from an answer that has been compared."""
+    parts = answer.comparisons.values()
+    # Outputs that are only copied would dilute the figure.
+    rounded = [part for part in parts if part.squares]
+    rms = math.sqrt(sum(part.squares for part in rounded) / max(1, sum(part.judged for part in rounded)))
+    ulps = (answer.comparisons[i].ulp(dtype) for i, dtype in enumerate(reference.outputs) if dtype)
+    worst = max((part.worst for part in parts), default=0)
+    check.worst, check.rms, check.ulp = (float(f"{x:.4g}") for x in (worst, rms, max(ulps, default=0)))
+    if answer.trespass:
+        check.status, (check.reason, check.message) = "fail", answer.trespass
+    elif (wrong := answer.wrong) is not None and (miss := answer.comparisons[wrong].miss):
+        check.status, check.reason = "fail", miss.reason
+        check.message = describe(answer.names[wrong], miss.element, miss.reason == "unwritten")
+        for image in answer.images:
+            if miss.reason != "unwritten" and image.poison.itemsize == 4 and image.poison == miss.bits:
+                check.message += f"; that is the poison around {image.buffer.name}"
+    else:
+        check.reason = next(filter(None, (part.weakness for part in parts)), None)
+        check.status = "weak" if check.reason else "pass"
+
+
+def failure_detail(reference: Reference, answer: Answer) -> Detail | None:
+    if (i := answer.wrong) is None:
+        return None
+    array, dtype = answer.arrays[i], reference.outputs[i]
+    assert array is not None and dtype is not None
+    blocks = ((region, Target(block, dtype)) for region, found in reference.blocks() if (block := found[i]))
+    with np.errstate(all="ignore"):
+        return detail(answer.names[i], array, answer.comparisons[i], blocks)

@@ -1,0 +1,201 @@
+"""Choosing a case's setups. Lists are crossed in full; ranges, patterns and layouts are covered pairwise.
+
+Nothing here depends on the seed, the devices or the command's filters, so ids are stable.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpudiff.case import Case, Point
+from gpudiff.case.expression import Expression
+from gpudiff.case.schema import Range
+from gpudiff.errors import UserError
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup, layouts, patterns
+from gpudiff.plan.sizes import THRESHOLDS, sizes
+
+MAX_POINTS = 100_000
+
+
+class Effort(NamedTuple):
+    extra: int  # setups for pairs, beyond those that are always wanted
+    elements: int  # in the inputs, unless a wanted size needs more
+    work: int  # the product of the ranges, likewise
+
+
+EFFORTS = {
+    "quick": Effort(0, 1 << 14, 1 << 17),
+    "normal": Effort(100, 1 << 16, 1 << 19),
+    "deep": Effort(1200, 1 << 19, 1 << 23),
+}
+
+# Factors beside the sweep's variables. No variable can have these names.
+VALUES, LAYOUT = " values", " layout"
+# These find one lost term in a long sum: exactly where the op is linear, and by its weight where it is not.
+_LONG_SUM_PATTERNS = ("integers", "outlier")
+Row = dict[str, Any]
+
+
+def sized(case: Case, setup: Setup) -> Setup:
+    inputs = Scope(case, setup.point, setup.layout).inputs()
+    return setup._replace(size=sum(view.size for view in inputs.values()))
+
+
+def plan(case: Case, effort: str) -> list[Setup]:
+    points = math.prod(len(values) for values in case.sweep.values() if isinstance(values, list))
+    if points > MAX_POINTS:
+        raise UserError(f"the sweep's lists cross to {points:,} points; the limit is {MAX_POINTS:,}", case.sweep_place)
+    setups = _Cover(case, case.where, effort, []).complete(EFFORTS[effort].extra)
+    # A kernel that takes only some points deserves its own awkward ones.
+    narrower = {tuple(c.text for c in kernel.where): kernel.where for kernel in case.kernels if kernel.where}
+    for where in narrower.values():
+        setups += _Cover(case, case.where + where, effort, setups).complete(0)
+    names = list(patterns(case))
+    extra = [(point, name, layout) for point in case.points for name in names[:2] for layout in layouts(case)]
+    extra += [(point, names[0], "dense") for point in case.deep_points if effort == "deep"]
+    setups += [sized(case, Setup(*parts)) for parts in extra]
+    if not setups:
+        raise UserError("no point of the sweep meets `where`", case.where[0].place if case.where else case.sweep_place)
+    return list({setup.name: setup for setup in setups}.values())
+
+
+class _Cover:
+    def __init__(self, case: Case, where: list[Expression], effort: str, existing: list[Setup]) -> None:
+        self.case, self.where, self.effort = case, where, EFFORTS[effort]
+        self.quick = effort == "quick"
+        self.random = random.Random(0)
+        self.lists = {name: values for name, values in case.sweep.items() if isinstance(values, list)}
+        self.spans = {name: span for name, span in case.sweep.items() if isinstance(span, Range)}
+        self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
+        self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case)), LAYOUT: list(layouts(case))}
+        self.only_lists = not self.ranges and all(len(values) == 1 for values in self.factors.values())
+        self.factors |= self.lists | self.ranges
+        self.covered: set[tuple[Any, ...]] = set()
+        self.made: list[Setup] = []
+        for setup in existing:
+            row = setup.point | {VALUES: setup.values, LAYOUT: setup.layout}
+            if self._holds(row):
+                self._note(row)
+
+    def complete(self, extra: int) -> list[Setup]:
+        if not all(self.factors.values()):
+            return []
+        for goal in self._wanted():
+            self._reach(goal, insist=True)
+        if extra and not self.only_lists:
+            limit = len(self.made) + extra
+            for goal in itertools.islice(self._pairs(), 20 * extra):
+                if len(self.made) < limit:
+                    self._reach(goal, insist=False)
+        return self.made
+
+    def _wanted(self) -> Iterator[Row]:
+        plainest, *others = self.factors[VALUES]
+        for values in itertools.product(*self.lists.values()):
+            yield dict(zip(self.lists, values, strict=True)) | {VALUES: plainest}
+        if self.only_lists:
+            return
+        for name, values in self.ranges.items():
+            for size in values:
+                yield {name: size, VALUES: plainest}
+                if size > THRESHOLDS[0] and not self.quick:
+                    yield from ({name: size, VALUES: pattern} for pattern in _LONG_SUM_PATTERNS if pattern in others)
+        for layout in self.factors[LAYOUT]:
+            yield {LAYOUT: layout, VALUES: plainest}
+        for pattern in others:
+            yield {VALUES: pattern}
+            # Overflow needs a long axis; lost precision shows best on a short one.
+            for name, values in ({} if self.quick else self.ranges).items():
+                longest = max((size for size in values if size <= THRESHOLDS[-1] + 2), default=values[0])
+                if longest > 64:
+                    yield {name: longest, VALUES: pattern}
+                    yield {name: min(values, key=lambda size: abs(size - 33)), VALUES: pattern}
+
+    def _pairs(self) -> Iterator[Row]:
+        """Pairs of two factors, by turns, so that a limit leaves none of them out."""
+        groups = []
+        for a, b in itertools.combinations((name for name, values in self.factors.items() if len(values) > 1), 2):
+            first, second = self.factors[a], self.factors[b]
+            picks = self.random.sample(range(len(first) * len(second)), min(len(first) * len(second), 2000))
+            groups.append([{a: first[i // len(second)], b: second[i % len(second)]} for i in picks])
+        return (goal for turn in itertools.zip_longest(*groups) for goal in turn if goal)
+
+    def _allowed(self, name: str, span: Range, wanted: list[int]) -> list[int]:
+        """Each size, or the next one that `where` allows."""
+        step = span.multiple_of
+        nearby = (range(size, min(span.max, size + 256 * step) + 1, step) for size in wanted)
+        found = {next((size for size in sizes if self._holds({name: size})), None) for sizes in nearby}
+        return sorted(size for size in found if size is not None)
+
+    def _scope(self, row: Row) -> Scope:
+        return Scope(self.case, self._point(row), row.get(LAYOUT, "dense"))
+
+    def _point(self, row: Row) -> Point:
+        return {name: row[name] for name in self.case.sweep if name in row}
+
+    def _holds(self, row: Row) -> bool:
+        return not self.where or self._scope(row).unmet(self.where) is None
+
+    def _key(self, row: Row) -> tuple[Any, ...]:
+        return tuple(sorted(row.items(), key=lambda item: item[0]))
+
+    def _note(self, row: Row) -> None:
+        self.covered.add(self._key({name: row[name] for name in (*self.lists, VALUES)}))
+        if not self.only_lists:
+            items = self._key(row)
+            self.covered.update(itertools.combinations(items, 2), zip(items))
+
+    def _reach(self, goal: Row, insist: bool) -> None:
+        """Add a setup that has the goal's values: an affordable one or, if we insist, the cheapest there is."""
+        if (self.covered and self._key(goal) in self.covered) or not self._holds(goal):
+            return
+        found: list[tuple[int, Row]] = []
+        for attempt in range(1 if self.only_lists else 200 if insist else 6):
+            row = self._filled(goal, attempt, shrink=len(found))
+            if self.only_lists or self._holds(row):
+                found.append((sum([view.size for view in self._scope(row).inputs().values()]), row))
+                if found[-1][0] <= self.effort.elements or len(found) == (6 if self.ranges else 1):
+                    break
+        size, row = min(found, key=lambda pair: pair[0], default=(0, {}))
+        if row and (insist or not self.ranges or size <= self.effort.elements):
+            self._note(row)
+            self.made.append(Setup(self._point(row), row[VALUES], row[LAYOUT], size))
+
+    def _filled(self, goal: Row, attempt: int, shrink: int) -> Row:
+        """The goal, with the other factors at values that cover the most new pairs."""
+        row = dict(goal)
+        free = [name for name in self.factors if name not in row]
+        if len(free) > 1:
+            self.random.shuffle(free)
+        work = self.effort.work >> 3 * shrink
+        room = work // max(1, math.prod(abs(row[name]) or 1 for name in self.ranges if name in row))
+        for name in free:
+            choices = self.factors[name]
+            if name in self.ranges:
+                choices = [size for size in choices if size <= min(room, THRESHOLDS[0] - 1)] or choices[:1]
+                if attempt > 20:  # `where` ties this size to others, so look beyond the awkward ones
+                    choices = self._related(name, row) or choices
+            if len(choices) > 1:
+                tried = self.random.choices(choices, k=1 if attempt > 5 else 4)
+                choices = [max(tried, key=lambda value: self._gain(row, name, value))]
+            row[name] = choices[0]
+            room //= (abs(row[name]) or 1) if name in self.ranges else 1
+        return row
+
+    def _related(self, name: str, row: Row) -> list[int]:
+        span = self.spans[name]
+        others = [value for value in row.values() if isinstance(value, int)]
+        factor = self.random.choice((1, 1, 2, 3, 4))
+        near = [size for other in others for size in (other * factor, other // factor, other + factor - 2)]
+        near += [span.min + span.multiple_of * self.random.randrange(size) for size in (4, 16, 256)]
+        return [size for size in near if size in range(span.min, span.max + 1, span.multiple_of)]
+
+    def _gain(self, row: Row, name: str, value: Any) -> float:
+        new = (name, value)
+        gain = sum([((new, old) if name < old[0] else (old, new)) not in self.covered for old in row.items()])
+        # Equal axes hide a swap, and an axis of 1 hides a wrong stride.
+        dull = name in self.ranges and (value == 1 or value in row.values())
+        return gain - 0.5 * dull

@@ -1,0 +1,92 @@
+"""A setup's input values. They follow from the seed, case, point, pattern and tensor alone."""
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+
+from gpudiff.case import Tensor
+from gpudiff.dtypes import Array
+from gpudiff.errors import UserError
+from gpudiff.patterns import Domain, Draw, generate, stored
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup, patterns
+from gpudiff.plan.views import View
+
+
+def draw_inputs(scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int) -> dict[str, Array]:
+    case, views = scope.case, scope.inputs()
+    shapes = {name: view.shape for name, view in views.items()}
+    chosen, label = patterns(case)[setup.values], f"{seed}/{case.name}/{setup.data_name}/"
+    data = {}
+    for name, view in views.items():
+        tensor = case.inputs[name]
+        if tensor.captured is not None:
+            data[name] = _captured(tensor, tensor.captured, view)
+            continue
+        key = int.from_bytes(hashlib.blake2b((label + name).encode(errors="replace"), digest_size=16).digest())
+        draw = Draw(
+            np.random.Generator(np.random.SFC64(key)),
+            view.shape,
+            view.type,
+            chosen[name],
+            shapes,
+            case.op.defaults | attrs,
+        )
+        try:
+            data[name] = _drawn(tensor, draw, scope)
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+            raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
+    _overlap(scope, data)
+    return data
+
+
+def _drawn(tensor: Tensor, draw: Draw, scope: Scope) -> Array:
+    rule = scope.case.op.inputs.get(tensor.name)
+    if (given := tensor.domain) is None:
+        return stored(rule(draw), draw.dtype) if callable(rule) else generate(draw, rule)
+    default = rule if isinstance(rule, Domain) else Domain()
+    low = default.low if given.min is None else float(given.min(scope))
+    high = default.high if given.max is None else float(given.max(scope))
+    if not max(low, draw.dtype.limits[0]) <= min(high, draw.dtype.limits[1]):
+        raise ValueError(f"no {draw.dtype.name} lies between {low} and {high}")
+    if not given.unique:
+        return generate(draw, Domain(low, high))
+    choices, wanted = range(math.ceil(low), math.floor(high) + 1), draw.shape[-1]
+    if wanted > len(choices):
+        raise ValueError(f"there are not {wanted} different integers between {low} and {high}")
+    rows = [
+        choices[0] + draw.rng.choice(len(choices), wanted, replace=False) for _ in range(math.prod(draw.shape[:-1]))
+    ]
+    return np.array(rows, draw.dtype.numpy).reshape(draw.shape)
+
+
+def _captured(tensor: Tensor, array: Array, view: View) -> Array:
+    dtype = view.type
+    if array.dtype.kind == "V" and array.dtype.itemsize == dtype.numpy.itemsize:  # as numpy saves bf16
+        array = array.view(dtype.numpy)
+    if array.shape != dtype.item_shape(view.shape):
+        raise UserError(f"the file holds {list(array.shape)}, but '{view.name}' is {list(view.shape)}", tensor.place)
+    if array.dtype.kind in "fiub" or array.dtype == dtype.numpy:
+        with np.errstate(all="ignore"):
+            values = np.array(array, dtype.numpy)
+            if dtype.block > 1 or (dtype.is_float and (np.isfinite(values) == np.isfinite(array)).all()):
+                return values
+            if ((values == array) & (values >= dtype.limits[0]) & (values <= dtype.limits[1])).all():
+                return values
+    raise UserError(f"the file's {array.dtype} values do not fit in {dtype.name}", tensor.place)
+
+
+def _overlap(scope: Scope, data: dict[str, Array]) -> None:
+    """Exact views may overlap each other or themselves. What the memory holds in the end is the input."""
+    groups: dict[str, list[View]] = {}
+    for name in data:
+        layout = scope.case.inputs[name].layout
+        if (layout.buffer or layout.strides) and not scope[name].type.nibbles:
+            groups.setdefault(scope[name].buffer, []).append(scope[name])
+    for views in groups.values():
+        memory = np.empty(max(view.end for view in views), np.uint8)
+        for view in views:
+            view.within(memory)[...] = data[view.name]
+        data.update({view.name: view.within(memory).copy() for view in views})

@@ -1,0 +1,30 @@
+"""What planning needs to know of a device."""
+
+from dataclasses import dataclass, field
+
+from gpudiff.case.expression import Record
+
+
+@dataclass
+class DeviceInfo(Record):
+    id: str
+    name: str
+    driver: str
+    api: str  # whose accuracy its kernels have: a key of the oracle's APIS
+    hardware: bool = False
+    quirks: list[str] = field(default_factory=list)
+    truncates: bool = False  # its additions do not round to nearest
+    macros: dict[str, str] = field(default_factory=dict)  # that its compiler defines
+    max_group_size: int = 256
+    max_groups: int = 65535
+    local_memory: int = 16384
+    max_buffer: int = 1 << 31
+    subgroup_size: int = 0  # 0 where unknown
+    f16: bool = True
+    max_elements: int | None = None  # in a check's inputs, for a simulator that is too slow for more
+
+    members = ("id", "max_group_size", "max_groups", "local_memory", "max_buffer", "subgroup_size", "f16")
+
+    @property
+    def backend(self) -> str:
+        return self.id.partition(":")[0]

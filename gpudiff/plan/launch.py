@@ -1,0 +1,73 @@
+"""What a device is asked to do, as plain data."""
+
+from typing import Any, NamedTuple
+
+from gpudiff.errors import UserError
+from gpudiff.plan.views import View
+from gpudiff.source.signature import Signature
+
+# The guard before a buffer. It is a multiple of every API's alignment for offsets.
+FRONT = 1024
+
+
+class Program(NamedTuple):
+    key: str  # equal for programs that compile alike
+    file: str
+    text: str  # C with its includes inlined, or preprocessed WGSL
+    lines: tuple[str, ...]  # the user's file:line for each line of WGSL
+    signature: Signature
+    options: tuple[str, ...]
+    overrides: dict[str, float]
+    unreadable: UserError | None = None  # to raise if the compiler has no complaint of its own
+
+
+class Buffer(NamedTuple):
+    """An image of device memory: FRONT bytes of guard, `size` bytes that hold tensors, and guard to the end."""
+
+    name: str
+    start: int  # in the arena
+    size: int
+    length: int  # with the guards
+    written: bool  # it holds an output or a scratch tensor
+
+
+class Local(NamedTuple):
+    nbytes: int
+
+
+class Constants(NamedTuple):
+    """A buffer of the case's own numbers, such as a uniform struct."""
+
+    data: bytes
+
+
+# A buffer's position in the launch, a value's bytes, or None for a tensor that is absent.
+Argument = int | bytes | Constants | Local | None
+
+
+class Dispatch(NamedTuple):
+    program: Program
+    arguments: list[Argument]  # one for each parameter
+    groups: tuple[int, ...]  # threads, where there is no group size
+    group_size: tuple[int, ...] | None
+    shared_bytes: int = 0
+
+
+class Node(NamedTuple):
+    """The op itself, for a backend that brings its own kernels."""
+
+    op: str
+    inputs: dict[str, View]  # those that are present
+    outputs: dict[str, View]  # all that the case lists, in the op's order
+    attrs: dict[str, Any]  # only those that the case gives
+    precision: dict[str, Any]  # as declared
+    function: tuple[str, str] | None = None  # the file and name of a Python kernel
+    arguments: dict[str, Any] | None = None  # the point's other values and the kernel's `args`
+
+
+class Launch(NamedTuple):
+    kernel: str  # case/kernel
+    buffers: list[Buffer]
+    returns: int  # where the buffers go afterwards, end to end, in the second arena
+    dispatches: list[Dispatch]
+    node: Node | None

@@ -1,0 +1,93 @@
+"""A setup is the data that checks share: a point, a value pattern and a layout. Its name is part of their ids."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from gpudiff.case import Case, Kernel, Point
+from gpudiff.case.schema import Range
+from gpudiff.errors import UserError, suggest
+from gpudiff.plan.views import LAYOUTS
+
+
+class Setup(NamedTuple):
+    point: Point
+    values: str
+    layout: str = "dense"
+    size: int = 0  # elements in the inputs
+
+    @property
+    def data_name(self) -> str:
+        """What the drawn numbers depend on."""
+        return f"{','.join([f'{name}={spelt(value)}' for name, value in self.point.items()]) or '-'}/{self.values}"
+
+    @property
+    def name(self) -> str:
+        return self.data_name if self.layout == "dense" else f"{self.data_name}/{self.layout}"
+
+
+def spelt(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "x".join(f"({spelt(item)})" if isinstance(item, tuple) else spelt(item) for item in value) or "()"
+    return quote(value, safe="") if isinstance(value, str) else str(value).lower()
+
+
+def check_id(case: Case, kernel: Kernel, setup: Setup, device: str) -> str:
+    return f"{case.name}/{kernel.name}/{setup.name}@{device}"
+
+
+def layouts(case: Case) -> tuple[str, ...]:
+    return max((LAYOUTS[tensor.layout.kind] for tensor in (*case.inputs.values(), *case.outputs.values())), key=len)
+
+
+@lru_cache(maxsize=256)
+def patterns(case: Case) -> dict[str, dict[str, str]]:
+    """Each pattern of the case, plainest first, with what it gives each drawn input."""
+    drawn = {name: tensor for name, tensor in case.inputs.items() if tensor.captured is None}
+    named = [pattern for tensor in drawn.values() for pattern in tensor.patterns]
+    # Integer inputs are the same under every general pattern, so they alone do not call for more than those named.
+    free = [tensor for tensor in drawn.values() if not tensor.patterns]
+    wanted = any(tensor.dtype is None or tensor.dtype.text[:1] not in "iuq" for tensor in free)
+    general = case.op.pattern_names if wanted else ["normal", *case.op.patterns] * (bool(free) and not named)
+    found: dict[str, dict[str, str]] = {}
+    for lead in dict.fromkeys([*general, *named]):
+        chosen = {name: lead if lead in (t.patterns or [lead]) else t.patterns[0] for name, t in drawn.items()}
+        floats = (pattern for name, pattern in chosen.items() if wanted or drawn[name].patterns or not named)
+        parts = {name: case.op.pattern_of(pattern, name) for name, pattern in chosen.items()}
+        found.setdefault("+".join(dict.fromkeys(floats)), parts)
+    return found or {"captured": {}}
+
+
+def parse_id(text: str, cases: list[Case]) -> tuple[Case, Kernel, Setup, str | None]:
+    """The check that an id names, and its device if it has one. It need not be in the plan, only inside the case."""
+    kernels = {f"{case.name}/{kernel.name}/": (case, kernel) for case in cases for kernel in case.kernels}
+    prefix = max((prefix for prefix in kernels if text.startswith(prefix)), key=len, default=None)
+    if prefix is None:
+        start = "/".join(text.split("/")[:2])
+        raise UserError(f"--only: there is no kernel '{start}'{suggest(start, (name[:-1] for name in kernels))}")
+    case, kernel = kernels[prefix]
+    name, _, device = text.removeprefix(prefix).partition("@")
+    point, values, layout = [*name.split("/"), "", ""][:3]
+    for word, known, what in ((values, patterns(case), "pattern"), (layout or "dense", layouts(case), "layout")):
+        if word not in known:
+            raise UserError(f"--only: {case.name} has no {what} '{word}'{suggest(word, known)}")
+    return case, kernel, Setup(_parse_point(point, case), values, layout or "dense"), device or None
+
+
+def _parse_point(text: str, case: Case) -> Point:
+    given = dict(part.partition("=")[::2] for part in text.split(",") if part != "-")
+    if given.keys() != case.sweep.keys():
+        raise UserError(f"--only: a point of {case.name} gives {', '.join(case.sweep)}, not '{text}'")
+    point = {}
+    for name, values in case.sweep.items():
+        word = given[name]
+        known = [extra[name] for extra in (*case.points, *case.deep_points)]
+        if not isinstance(values, Range):
+            known += values
+        elif word.removeprefix("-").isdecimal() and len(word) < 30:
+            known += [int(word)] * (int(word) in range(values.min, values.max + 1, values.multiple_of))
+        spellings = {spelt(value): value for value in known}
+        if word not in spellings:
+            raise UserError(f"--only: {name}={word} is outside the sweep of {case.name}", case.sweep_place)
+        point[name] = spellings[word]
+    return point

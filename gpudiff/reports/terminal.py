@@ -1,0 +1,176 @@
+"""A run in the terminal: a progress bar, a kernel x device table, then each failure as a short note."""
+
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+
+from gpudiff.results.model import Check, Results
+from gpudiff.results.summary import FINDINGS, Cell, Row, replay_command, summarise
+from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally
+from gpudiff.text import count, printable
+
+_COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
+_MESSAGE_LINES = 14
+
+
+@contextlib.contextmanager
+def progress_bar(label: str = "Checking") -> Iterator[Callable[[int, int], None] | None]:
+    """None where nobody is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_results(results: Results, out: Path) -> None:
+    rows = summarise(results)
+    parts = [_table(results, rows)] if results.checks else []
+    parts += [_caught(rows)] if results.selection.only is None else []
+    for row in rows:
+        parts += [
+            _note(results, row, device, cell) for device, cell in row.cells.items() if _deserves_note(results, cell)
+        ]
+        if row.verdict in ("missed", "weak"):
+            why = NOT_CAUGHT if row.verdict == "missed" else f"{ALL_WEAK}: {_commonest(row, 'weak')}"
+            parts.append([f"{_styled(row.verdict.upper(), row.verdict)} {_title(row)}: {why}"])
+    parts += [_omissions(results, rows), _totals(results, rows, out)]
+    click.echo("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+
+def _styled(text: str, verdict: str) -> str:
+    return click.style(text, fg=_COLOURS[verdict], bold=verdict in FINDINGS)
+
+
+def _title(row: Row) -> str:
+    return printable(f"{row.kernel.case} / {row.kernel.name}")
+
+
+def _cell(cell: Cell | None) -> tuple[str, str]:
+    if cell is None:
+        return "-", "-"
+    counts, verdict = cell.counts, cell.verdict
+    if counts["fail"]:
+        text = f"{'FAIL' if verdict == 'fail' else 'caught'} {counts['fail']:,} of {len(cell.checks):,}"
+        return text, verdict
+    shown = [f"{counts[status]:,} {status}" for status in ("pass", "weak", "skip") if counts[status]]
+    return ", ".join(shown), verdict
+
+
+def _table(results: Results, rows: list[Row]) -> list[str]:
+    devices = [device.id for device in results.devices if any(device.id in row.cells for row in rows)]
+    grid = [[("kernel", "head"), *((device, "head") for device in devices)]]
+    grid += [[(_title(row), "-"), *(_cell(row.cells.get(device)) for device in devices)] for row in rows if row.cells]
+    widths = [max(len(text) for text, _ in column) for column in zip(*grid, strict=True)]
+
+    def paint(text: str, kind: str, width: int) -> str:
+        painted = click.style(text, bold=True) if kind == "head" else text if kind == "-" else _styled(text, kind)
+        return painted + " " * (width - len(text))
+
+    return ["  ".join(paint(*cell, width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in grid]
+
+
+def _caught(rows: list[Row]) -> list[str]:
+    """Known bugs get a line each, which keeps a green run short."""
+    lines = []
+    for row in rows:
+        if row.verdict == "caught":
+            check = easiest(check for cell in row.cells.values() for check in cell.failures)
+            note = f" ({row.kernel.note})" if row.kernel.note else ""
+            lines.append(printable(f"  {row.kernel.case} / {row.kernel.name}: {_headline(check)}{note}"))
+    return [_styled("Caught, as expected:", "caught"), *lines] if lines else []
+
+
+def _headline(check: Check) -> str:
+    return (check.message or "").partition("\n")[0]
+
+
+def _deserves_note(results: Results, cell: Cell) -> bool:
+    return cell.verdict == "fail" or (cell.verdict == "caught" and results.selection.only is not None)
+
+
+def where(check: Check) -> str:
+    point = " ".join(f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in check.point.items())
+    layout = "" if check.layout == "dense" else f", {check.layout} views"
+    return f"{point}{', ' * bool(point)}{check.values} inputs{layout}"
+
+
+def _note(results: Results, row: Row, device: str, cell: Cell) -> list[str]:
+    lines = [
+        f"{_styled('FAIL' if cell.verdict == 'fail' else 'CAUGHT', cell.verdict)} {_title(row)} on {device}: {failure_tally(cell)}"
+    ]
+    for reason in dict.fromkeys(check.reason for check in sorted(cell.failures, key=lambda c: (c.stress, c.size))):
+        key = (row.kernel.case, row.kernel.name, device, reason)
+        found = next((d for d in results.diagnoses if (d.case, d.kernel, d.device, d.reason) == key), None)
+        check = (found and found.smallest) or easiest(c for c in cell.failures if c.reason == reason)
+        message = (check.message or "").splitlines()
+        entries = [] if reason == "compile" else [("smallest", [where(check)])]
+        entries.append(("worst" if reason == "value" else str(reason), message[:_MESSAGE_LINES]))
+        entries += [("passes", [where(found.nearest_pass)])] if found and found.nearest_pass else []
+        entries += [("pattern", found.hints)] if found else []
+        entries.append(("replay", [replay_command(results, check)]))
+        lines += [""] * (len(lines) > 1)
+        for label, texts in entries:
+            lines += [f"  {'' if i else label:13} {printable(text)}" for i, text in enumerate(texts)]
+    return lines
+
+
+def _commonest(row: Row, status: str) -> str:
+    reasons = Counter(c.reason for cell in row.cells.values() for c in cell.checks if c.status == status)
+    return str(reasons.most_common(1)[0][0]) if reasons else ""
+
+
+def _omissions(results: Results, rows: list[Row]) -> list[str]:
+    skips = Counter((check.device, check.reason) for check in results.checks if check.status == "skip")
+    lines = [
+        f"Skipped {count(n, 'check')} on {device}: {_first_line(why)}" for (device, why), n in skips.most_common(8)
+    ]
+    lines += [f"... and {count(len(skips) - 8, 'more reason')} for skips; see the report"] * (len(skips) > 8)
+    unchecked: dict[str, list[str]] = {}
+    for row in rows:
+        if row.verdict == "unchecked" and not (row.partial and results.checks):
+            unchecked.setdefault(_why_unchecked(results, row), []).append(row.name)
+    lines += [f"Not checked ({why}): {', '.join(names)}" for why, names in unchecked.items()]
+    return [click.style(printable(line), fg="yellow") for line in lines]
+
+
+def _first_line(text: str | None) -> str:
+    return (text or "").partition("\n")[0][:200]
+
+
+def _why_unchecked(results: Results, row: Row) -> str:
+    backend = row.kernel.backend
+    if row.cells:
+        return "every check was skipped"
+    if backend in results.missing:
+        return f"no {backend} device; {results.missing[backend]}"
+    if not any(device.id.startswith(f"{backend}:") for device in results.devices):
+        return "no device matches --device; see `gpudiff devices`"
+    return "no point meets its `where`" if results.complete else "interrupted"
+
+
+def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
+    if not results.checks and results.complete:
+        why = (
+            " No kernel matches -k."
+            if not rows
+            else " `gpudiff drivers install` brings software GPUs." * bool(results.missing)
+        )
+        return [_styled(f"Nothing was checked.{why}", "unchecked")]
+    verdicts = Counter(row.verdict for row in rows)
+    words = {"fail": "failed", "missed": "not caught", "weak": "weak", "pass": "passed", "caught": "caught as expected"}
+    words["unchecked"] = "not checked"
+    tally = ", ".join(_styled(f"{verdicts[v]} {word}", v) for v, word in words.items() if verdicts[v])  # type: ignore[index]
+    devices = len({check.device for check in results.checks})
+    scale = f"{count(len(results.checks), 'check')} on {count(devices, 'device')} in {results.seconds:.1f} s"
+    lines = [_styled("Interrupted: these results are partial.", "weak")] * (not results.complete)
+    return [*lines, f"Kernels: {tally}. {scale}.", printable(f"Report: {out / 'report.html'}")]

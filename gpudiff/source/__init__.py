@@ -1,0 +1,1 @@
+"""Kernel source: preprocessing it, and reading what an entry point takes."""

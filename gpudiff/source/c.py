@@ -1,0 +1,191 @@
+"""The parameters of OpenCL C and CUDA kernels."""
+
+import dataclasses
+import re
+import struct
+from collections.abc import Iterator
+from typing import Literal
+
+from gpudiff.source.preprocess import Source
+from gpudiff.source.signature import Parameter, Signature, Type, Unreadable, array_of, choose_entry, struct_of
+from gpudiff.source.syntax import NAME, Number, blank, closing, constant, split, statements
+
+_CODES = {
+    "b": "char int8_t",
+    "B": "uchar uint8_t bool",
+    "h": "short int16_t",
+    "H": "ushort uint16_t",
+    "i": "int int32_t",
+    "I": "uint uint32_t",
+    "q": "long longlong int64_t ptrdiff_t intptr_t",
+    "Q": "ulong ulonglong uint64_t size_t uintptr_t",
+    "e": "half __half",
+    "f": "float",
+    "d": "double",
+}
+_SCALARS = {
+    name: Type(name, struct.calcsize(code), struct.calcsize(code), code)
+    for code, names in _CODES.items()
+    for name in names.split()
+}
+_ATTRIBUTE = re.compile(
+    r"\b(?:__attribute__|__launch_bounds__|__cluster_dims__|__maxnreg__|__align__|alignas)\s*(?=\()"
+)
+_QUALIFIER = re.compile(
+    r"\b(?:__)?(?:const|constexpr|static|volatile|restrict|global|constant|local|private|grid_constant|"
+    r"struct|enum|typename|signed(?=\s+(?:char|short|int|long)))(?:__)?\b|\bstd\s*::"
+)
+_KERNEL = re.compile(r"\b(?:__kernel|kernel|__global__)\b")
+
+
+def _without_attributes(text: str) -> str:
+    while found := _ATTRIBUTE.search(text):
+        end = closing(text, found.end())
+        text = text[: found.start()] + blank(text[found.start() : end]) + text[end:]
+    return text
+
+
+def _declarations(text: str, offset: int = 0, scope: str = "") -> Iterator[tuple[int, str, str]]:
+    """Offset, namespace and text of each. A struct keeps the names that follow its braces."""
+    held: tuple[int, str] | None = None
+    for start, statement in statements(text):
+        head = statement.partition("{")[0]
+        if held is not None:
+            yield offset + held[0], scope, held[1] + statement
+            held = None
+        elif block := re.fullmatch(r'(?:namespace\s*([\w:]*)|extern\s*"C(?:\+\+)?")\s*', head):
+            inner = scope + (f"{block[1]}::" if block[1] else "")
+            yield from _declarations(statement[len(head) + 1 : -1], offset + start + len(head) + 1, inner)
+        elif statement.endswith("}") and "(" not in _without_attributes(head):
+            held = start, statement
+        else:
+            yield offset + start, scope, statement
+
+
+class _Types:
+    def __init__(self, cuda: bool) -> None:
+        self.cuda = cuda
+        self.spellings: dict[str, str] = {}  # of typedefs and structs, read only when a parameter needs them
+        self.values: dict[str, str] = {}
+        self.known: dict[str, Type] = {}
+
+    def declare(self, text: str) -> None:
+        bare = _without_attributes(text).rstrip("; \t\n")
+        if body := re.fullmatch(rf"(?:typedef\s+)?(struct|enum)(?:\s+class)?\s*({NAME})?\s*\{{.*\}}(.*)", bare, re.S):
+            for name in filter(None, (body[2], body[3].strip())):
+                self.spellings[name] = text if body[1] == "struct" else "int"
+        elif alias := re.fullmatch(rf"using\s+({NAME})\s*=(.*)", bare, re.S):
+            self.spellings[alias[1]] = alias[2]
+        elif (alias := re.fullmatch(rf"typedef\b(.*\W)({NAME})", bare, re.S)) and alias[2] not in alias[1].split():
+            self.spellings[alias[2]] = alias[1]
+        elif value := re.fullmatch(rf"[\w\s]*\s({NAME})\s*=([^{{]*)", bare):
+            self.values[value[1]] = value[2]
+
+    def number(self, text: str) -> Number:
+        return constant(text, lambda name: self.number(self.values[name]))
+
+    def type(self, text: str) -> Type:
+        words = _QUALIFIER.sub(" ", text).split()
+        sized = [word for word in words if word not in ("unsigned", "signed", "int")] or ["int"]
+        name = "u" * ("unsigned" in words) + "".join(sized) if words else ""
+        if name in _SCALARS:
+            return _SCALARS[name]
+        if name in self.spellings:
+            if name not in self.known:
+                spelling = self.spellings[name]
+                self.known[name] = self._struct(name, spelling) if "{" in spelling else self.type(spelling)
+            return self.known[name]
+        vector = re.fullmatch(r"(\w+?)(1|2|3|4|8|16)", name.replace("dim3", "uint3"))
+        if not vector or vector[1] not in _SCALARS:
+            raise ValueError(f"gpudiff cannot lay out the type '{' '.join(words)}'")
+        element, count = _SCALARS[vector[1]], int(vector[2])
+        if self.cuda:
+            align = element.size if count == 3 else min(16, element.size * count)
+            return Type(name, element.size * count, align, "", element, count)
+        size = element.size * (4 if count == 3 else count)
+        return Type(name, size, size, "", element, count)
+
+    def _struct(self, name: str, text: str) -> Type:
+        start, end = text.index("{"), text.rindex("}")
+        outside, fields = text[:start] + text[end:], []
+        for _, line in statements(text[start + 1 : end]):
+            bare = _without_attributes(line).rstrip(";")
+            if "(" in bare.partition("[")[0] or not bare.strip() or re.match(r"static\b", bare):
+                continue  # not data
+            first, *others = split(bare)
+            base = self.declarator(first)[0].replace("*", "")
+            for declarator in (first, *(f"{base} {other}" for other in others)):
+                spelling, field, lengths = self.declarator(declarator)
+                type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self.type(spelling)
+                for length in reversed(lengths):
+                    type_ = array_of(type_, int(self.number(length)))
+                align = max(1 if re.search(r"\b_*packed_*\b", outside) else type_.align, self._aligned(line))
+                fields.append((field, dataclasses.replace(type_, align=align)))
+        return struct_of(name, fields, self._aligned(outside))
+
+    def _aligned(self, text: str) -> int:
+        found = re.search(r"\b(?:_*aligned_*|__align__|alignas)\s*\(([^()]+)\)", text)
+        return max(1, int(self.number(found[1]))) if found else 1
+
+    @staticmethod
+    def declarator(text: str) -> tuple[str, str, list[str]]:
+        """`const int shape[4]` as its type, name and lengths."""
+        head, bracket, lengths = text.partition("=")[0].strip().partition("[")
+        found = re.fullmatch(rf"(.*\W)({NAME})", head.strip(), re.S)
+        if found is None:
+            raise ValueError(f"cannot read '{' '.join(text.split())[:60]}'")
+        return found[1], found[2], re.findall(r"\[([^\]]*)\]", bracket + lengths)
+
+    def parameter(self, text: str) -> tuple[str, Literal["buffer", "value", "local"], Type | None, bool]:
+        spelling, name, lengths = self.declarator(text)
+        for word in re.findall(NAME, spelling):  # a typedef may hide the pointer
+            if "*" in self.spellings.get(word, "") and "{" not in self.spellings[word]:
+                spelling = spelling.replace(word, self.spellings[word])
+        if "*" not in spelling and not lengths:
+            return name, "value", self.type(spelling), False
+        target = spelling.partition("*")[0]
+        try:
+            type_ = array_of(self.type(target), None)
+        except ValueError:
+            type_ = None
+        local = re.search(r"\b(?:__)?local\b", target)
+        return name, "local" if local else "buffer", type_, not re.search(r"\b(?:__)?const(?:ant)?\b", target)
+
+    def instantiate(self, head: str, arguments: list[str]) -> None:
+        if found := re.search(r"\btemplate\s*(?=<)", head):
+            for i, parameter in enumerate(split(head[found.end() + 1 : closing(head, found.end()) - 1])):
+                kind, name, _ = self.declarator(parameter)
+                table = self.spellings if kind.strip() in ("typename", "class") else self.values
+                table[name] = arguments[i] if i < len(arguments) else parameter.partition("=")[2]
+
+
+def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
+    types, at = _Types(cuda), 0
+    name, bracket, arguments = (entry or "").partition("<")
+    try:
+        kernels: dict[str, tuple[int, str, int]] = {}
+        for at, scope, text in _declarations(source.expanded):
+            head = _without_attributes(text.partition("{")[0])
+            called = re.search(rf"\b({NAME})\s*\(", head) if text.endswith("}") and _KERNEL.search(head) else None
+            if called:
+                kernels[scope + called[1]] = at, text.partition("{")[0], called.end() - 1
+            else:
+                types.declare(text)
+        name = choose_entry(name.strip() or None, kernels, next(iter(source.files)))
+        start, head, opening = kernels[name]
+        at = start
+        types.instantiate(head[:opening], split(arguments.strip()[:-1]))
+        parameters = []
+        bare = _without_attributes(head)
+        for text in split(bare[opening + 1 : closing(bare, opening) - 1]):
+            if text != "void":
+                opening = bare.index(text, opening)
+                at = start + opening
+                parameter, kind, type_, writable = types.parameter(text)
+                parameters.append(Parameter(parameter, kind, type_, source.place(at), writable))
+        required = re.search(r"reqd_work_group_size\s*(?=\()", head)
+        sizes = required and split(head[required.end() + 1 : closing(head, required.end()) - 1])
+        group_size = tuple(int(types.number(size)) for size in sizes) if sizes else None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise Unreadable(str(error), source.place(at)) from None
+    return Signature(name + bracket + arguments, tuple(parameters), group_size)

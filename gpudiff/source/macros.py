@@ -1,0 +1,109 @@
+"""Macro expansion, as in C."""
+
+import json
+from typing import NamedTuple
+
+from gpudiff.source.syntax import MAX_DEPTH, TOKEN
+
+MAX_TOKENS = 300_000  # made by expansion, for one kernel
+
+# A token, and the macros that produced it, which it must not expand again.
+Token = tuple[str, frozenset[str]]
+_FRESH: frozenset[str] = frozenset()
+
+
+class Macro(NamedTuple):
+    body: str
+    parameters: list[str] | None = None
+
+
+class Macros(dict[str, Macro]):
+    made = 0
+
+    def expand(self, text: str) -> str:
+        """The result has as many lines as the text. Raises ValueError."""
+        tokens = TOKEN.findall(text)
+        if self.keys().isdisjoint(tokens):
+            return text
+        return _spelt(self._expand([(token, _FRESH) for token in tokens], 0))
+
+    def _expand(self, tokens: list[Token], depth: int) -> list[Token]:
+        if depth > MAX_DEPTH:
+            raise ValueError(f"macro calls nest more than {MAX_DEPTH} deep")
+        done: list[Token] = []
+        pending = tokens[::-1]
+        while pending:
+            name, hidden = token = pending.pop()
+            macro = None if name in hidden else self.get(name)
+            if macro is None or (macro.parameters is not None and _next(pending) != "("):
+                done.append(token)
+                continue
+            arguments, lines = ({}, 0) if macro.parameters is None else _arguments(name, macro.parameters, pending)
+            body = self._substitute(macro.body, arguments, depth)
+            self.made += len(body) + len(hidden) + 1
+            if self.made > MAX_TOKENS:
+                raise ValueError(f"macros expand past the limit of {MAX_TOKENS:,} tokens")
+            hidden |= {name}
+            pending += [("\n", _FRESH)] * lines
+            pending += [(text, own | hidden if own else hidden) for text, own in reversed(body)]
+        return done
+
+    def _substitute(self, body: str, arguments: dict[str, list[Token]], depth: int) -> list[Token]:
+        pending: list[Token] = [(token, _FRESH) for token in reversed(TOKEN.findall(body))]
+        done: list[Token] = []
+        while pending and len(done) <= MAX_TOKENS:
+            text, _ = token = pending.pop()
+            if text == "##" and _next(pending):
+                while done and done[-1][0].isspace():
+                    done.pop()
+                right = _take(pending)
+                first, *rest = arguments.get(right[0], [right]) or [("", _FRESH)]
+                done += [((done.pop()[0] if done else "") + first[0], _FRESH), *rest]
+            elif text == "#" and _next(pending) in arguments:
+                done.append((json.dumps(_spelt(arguments[_take(pending)[0]])), _FRESH))
+            elif text in arguments:
+                pasted = _next(pending) == "##"
+                done += (arguments[text] or [("", _FRESH)]) if pasted else self._expand(arguments[text], depth + 1)
+            else:
+                done.append(token)
+        return done
+
+
+def _spelt(tokens: list[Token]) -> str:
+    return "".join(text for text, _ in tokens)
+
+
+def _next(pending: list[Token]) -> str:
+    return next((text for text, _ in reversed(pending) if text.strip()), "")
+
+
+def _take(pending: list[Token]) -> Token:
+    while not (token := pending.pop())[0].strip():
+        pass
+    return token
+
+
+def _arguments(name: str, parameters: list[str], pending: list[Token]) -> tuple[dict[str, list[Token]], int]:
+    """The arguments of the call that comes next, and how many line breaks it spans."""
+    variadic = parameters[-1:] == ["__VA_ARGS__"]
+    found: list[list[Token]] = [[]]
+    depth = lines = 0
+    while True:
+        if not pending:
+            raise ValueError(f"the call of macro {name} is never closed")
+        text, hidden = pending.pop()
+        lines += text == "\n"
+        depth += (text == "(") - (text == ")")
+        if text == ")" and not depth:
+            break
+        if text == "," and depth == 1 and not (variadic and len(found) == len(parameters)):
+            found.append([])
+        elif depth > (text == "(") and (text.strip() or found[-1]):
+            found[-1].append((" " if text == "\n" else text, hidden))
+    for argument in found:
+        while argument and argument[-1][0].isspace():
+            argument.pop()
+    found += [[]] * (variadic and len(found) < len(parameters))
+    if len(found) != max(len(parameters), 1):
+        raise ValueError(f"macro {name} takes {len(parameters)} arguments, not {len(found)}")
+    return dict(zip(parameters, found, strict=False)), lines

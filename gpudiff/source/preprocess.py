@@ -1,0 +1,174 @@
+"""A C preprocessor that remembers where each line came from. The caller's defines win over the file's."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpudiff.errors import Place, UserError
+from gpudiff.files import read_text
+from gpudiff.source.macros import Macro, Macros
+from gpudiff.source.syntax import NAME, constant, without_comments
+
+MAX_INCLUDE_DEPTH = 32
+MAX_LINES = 100_000  # with includes
+
+
+@dataclass
+class Source:
+    expanded: str = ""  # with no comment, macro or directive left
+    places: list[Place] = field(default_factory=list)  # of each line of `expanded`
+    # For a C compiler, which knows its own macros best. Only the includes are resolved, so that a driver's
+    # cache, which may not look at headers, sees them change.
+    inlined: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+    def place(self, offset: int) -> Place:
+        return self.places[min(self.expanded.count("\n", 0, offset), len(self.places) - 1)]
+
+
+def preprocess(
+    path: Path,
+    defines: Mapping[str, str],
+    include: Sequence[Path] = (),
+    predefined: Mapping[str, str] | None = None,
+    named_at: Place | None = None,
+) -> Source:
+    reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
+    reader.read(path, named_at, 0)
+    return Source("\n".join(reader.expanded), reader.places, "\n".join(reader.inlined) + "\n", reader.files)
+
+
+@dataclass
+class _Branch:
+    place: Place
+    active: bool
+    taken: bool
+
+
+class _Reader:
+    def __init__(
+        self, defines: Mapping[str, str], include: Sequence[Path], predefined: Mapping[str, str], suffix: str
+    ) -> None:
+        self.include, self.wgsl, self.cuda = include, suffix == ".wgsl", suffix.startswith(".cu")
+        self.macros = Macros({name: Macro(body) for name, body in predefined.items()})
+        self.fixed: set[str] = set()
+        self.fixed = {self.define(f"{name} {body}") for name, body in defines.items()}
+        self.expanded: list[str] = []
+        self.places: list[Place] = []
+        self.inlined = [f"#define {name} {' '.join(body.splitlines())}" for name, body in defines.items()]
+        self.files: dict[str, str] = {}
+        self.once: set[Path] = set()
+        self.lines = 0
+
+    def read(self, path: Path, named_at: Place | None, depth: int) -> None:
+        file = str(path)
+        text = self.files[file] = self.files.get(file) or read_text(path, named_at)
+        raw, lines = text.split("\n"), without_comments(text, nested=self.wgsl).split("\n")
+        self.lines += len(lines) + 20 * bool(depth)  # opening a file is not free either
+        if self.lines > MAX_LINES:
+            raise UserError(f"the source and its includes are over the limit of {MAX_LINES:,} lines", Place(file, 1))
+        self.mark(Place(file, 1))
+        branches: list[_Branch] = []
+        start = 0
+        while start < len(lines):
+            place, end, active = Place(file, start + 1), start + 1, not branches or branches[-1].active
+            directive = lines[start].lstrip().startswith("#")
+            while end < len(lines) and (
+                lines[end - 1].rstrip().endswith("\\") or not (directive or lines[end].lstrip().startswith("#"))
+            ):
+                end += 1
+            code, keep = "\n".join(lines[start:end]), True
+            try:
+                if directive:
+                    keep = self.directive(re.sub(r"\\[^\S\n]*\n", "", code), place, branches, depth)
+                elif active:
+                    self.emit(self.macros.expand(code.replace("\\\n", " \n")), place)
+            except ValueError as error:
+                raise UserError(str(error), place) from None
+            if keep:
+                self.inlined += raw[start:end]
+            else:
+                self.drop("\n".join(raw[start:end]), Place(file, end + 1))
+            start = end
+        if branches:
+            raise UserError("this #if has no #endif", branches[-1].place)
+
+    def drop(self, raw: str, following: Place) -> None:
+        """Leave a directive out, but not the start of a comment that runs on from its line."""
+        self.mark(following._replace(line=following.line - 1))
+        self.inlined.append("/*" if without_comments(raw + "\n;", nested=False)[-1] != ";" else "")
+
+    def mark(self, place: Place) -> None:
+        self.inlined.append(f"#line {place.line} {json.dumps(place.file, ensure_ascii=False)}")
+
+    def emit(self, code: str, place: Place) -> None:
+        lines = code.split("\n")
+        self.expanded += lines
+        self.places += [Place(place.file, place.line + i) for i in range(len(lines))]
+
+    def directive(self, line: str, place: Place, branches: list[_Branch], depth: int) -> bool:
+        """Act on it, and say whether a C compiler should see it too."""
+        word, rest = re.findall(r"#\s*(\w*)\s*(.*)", line, re.S)[0]
+        rest, active = rest.strip(), not branches or branches[-1].active
+        if word in ("if", "ifdef", "ifndef"):
+            holds = active and self.holds(word, rest)
+            branches.append(_Branch(place, holds, holds or not active))
+        elif word in ("elif", "elifdef", "elifndef", "else", "endif"):
+            if not branches:
+                raise ValueError(f"this #{word} has no #if")
+            branch = branches.pop() if word == "endif" else branches[-1]
+            branch.active = not branch.taken and (not word.startswith("elif") or self.holds(word[2:], rest))
+            branch.taken |= branch.active
+        elif not active:
+            pass
+        elif word == "define":
+            return self.define(rest) not in self.fixed
+        elif word == "undef":
+            self.macros.pop(rest, None)
+            self.fixed.discard(rest)
+        elif word == "include":
+            return not self.included(rest, place, depth)
+        elif word == "pragma" and rest == "once":
+            self.once.add(Path(place.file).resolve())
+            return False
+        elif self.wgsl and word != "pragma":
+            raise ValueError(f"#error {rest}" if word == "error" else f"unknown directive #{word}")
+        return True
+
+    def holds(self, word: str, condition: str) -> bool:
+        if word != "if":
+            return (condition in self.macros) == (word == "ifdef")
+        defined = rf"\bdefined\b\s*(?:\(\s*({NAME})\s*\)|({NAME}))"
+        condition = re.sub(defined, lambda found: str(int((found[1] or found[2]) in self.macros)), condition)
+        condition = re.sub(r"\b__has_\w+\s*\([^()]*\)", "0", condition)
+        return bool(constant(self.macros.expand(condition), lambda name: 0))
+
+    def define(self, text: str) -> str:
+        found = re.fullmatch(rf"({NAME})(?:\(([^)]*)\))?(.*)", text, re.S)
+        if found is None:
+            raise ValueError(f"'{text.strip()[:40]}' does not start with a macro's name")
+        name, listed, body = found.groups()
+        if name not in self.fixed:
+            parameters = None if listed is None else re.findall(NAME, listed.replace("...", " __VA_ARGS__"))
+            self.macros[name] = Macro(" ".join(body.strip().splitlines()), parameters)
+        return name
+
+    def included(self, text: str, place: Place, depth: int) -> bool:
+        named = re.fullmatch(r'"(.+)"|<(.+)>', text if text[:1] in '"<' else self.macros.expand(text))
+        if named is None:
+            raise ValueError('#include takes a "file"')
+        name = (named[1] or named[2]).replace("\\", "/")
+        candidates = [Path(os.path.normpath(folder / name)) for folder in (Path(place.file).parent, *self.include)]
+        path = next(filter(os.path.isfile, candidates), None)
+        if path is None:
+            if self.cuda or (named[2] and not self.wgsl):  # one of the compiler's own
+                return False
+            raise ValueError(f"cannot find {name}; add its folder to the kernel's `include`")
+        if depth >= MAX_INCLUDE_DEPTH:
+            raise ValueError(f"includes nest more than {MAX_INCLUDE_DEPTH} deep")
+        if path.resolve() not in self.once:
+            self.read(path, place, depth + 1)
+        return True

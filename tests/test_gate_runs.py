@@ -134,6 +134,13 @@ def test_update_keeps_what_the_results_do_not_cover(work):
     assert pairs() == {f"sum/tree@{DEVICE}"}
 
 
+def test_update_drops_a_deleted_kernel_whose_driver_no_longer_starts(tmp_path):
+    work = Workspace(tmp_path)
+    work.accept(results(TREE + sweep(kernel="shader", device="wgpu:vulkan:llvmpipe")))
+    work.accept(results(TREE))
+    assert work.gate(results(TREE)).exit_code == 0
+
+
 def test_a_changed_pool_is_one_changed_line(work):
     before = work.baseline.read_text().splitlines()
     work.accept(results([*reversed(sweep([3]) + SERIAL + SCAN + ON_GPU)]))

@@ -18,7 +18,9 @@ def updated(old: Baseline, results: Merged) -> Baseline:
         raise UserError(f"a baseline holds one effort, but these results mix {results.effort}")
 
     drivers = {device.id: device.driver for device in results.devices}
-    replaced = {(name, device) for name, device in asked_for(results, old) if device in drivers}
+    rows = summarise(results)
+    listed = {row.name for row in rows}
+    replaced = {(name, device) for name, device in asked_for(results, old) if device in drivers or name not in listed}
     kernels = {
         name: {device: entry for device, entry in entries.items() if (name, device) not in replaced}
         for name, entries in old.kernels.items()
@@ -29,7 +31,7 @@ def updated(old: Baseline, results: Merged) -> Baseline:
             f"{results.effort}; keep a baseline for each effort"
         )
     seeds = seeds_behind(results)
-    for row in summarise(results):
+    for row in rows:
         for device, cell in row.cells.items():
             kernels.setdefault(row.name, {})[device] = Entry(
                 seeds=tuple(sorted(seeds[row.name, device])),

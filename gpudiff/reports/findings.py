@@ -14,6 +14,8 @@ from gpudiff.text import count
 if TYPE_CHECKING:
     from gpudiff.gate import Comparison
 
+MAX_MESSAGE = 2000
+
 
 class Finding(NamedTuple):
     kind: str
@@ -59,6 +61,17 @@ def findings_of(results: Results, rows: list[Row], comparison: "Comparison | Non
 
 def replay(results: Results, check: Check) -> str:
     return replay_command(replace(results, seed=seed_of(results, check)), check)
+
+
+def explain(results: Results, finding: Finding) -> str:
+    lines = [finding.message]
+    if check := finding.check:
+        lines.append((check.message or "")[:MAX_MESSAGE])
+        for diagnosis in results.diagnoses:
+            if (diagnosis.case, diagnosis.kernel, diagnosis.device) == (check.case, check.kernel, check.device):
+                lines += [f"hint: {hint}" for hint in diagnosis.hints]
+        lines.append(f"replay: {replay(results, check)}")
+    return "\n".join(filter(None, lines))
 
 
 def _of_kernel(row: Row) -> Iterator[Finding]:

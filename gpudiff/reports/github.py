@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from gpudiff.reports.findings import Finding, Findings, replay
+from gpudiff.reports.findings import Finding, Findings, explain
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Row
 from gpudiff.text import printable
@@ -36,11 +36,8 @@ def _annotation(results: Results, rows: list[Row], finding: Finding) -> str:
         file = Path([*kernel.sources, next(c.path for c in results.cases if c.name == kernel.case)][0]).resolve()
         root = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
         properties["file"] = (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
-    lines = [finding.message]
-    if check := finding.check:
-        lines += [(check.message or "")[:MAX_TEXT], replay(results, check)]
     listed = ",".join(key + "=" + _escape(value, "%\n:,") for key, value in properties.items())
-    return f"::error {listed}::" + _escape("\n".join(filter(None, lines)), "%\n")
+    return f"::error {listed}::" + _escape(explain(results, finding), "%\n")
 
 
 def _escape(text: str, special: str) -> str:

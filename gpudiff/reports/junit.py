@@ -7,13 +7,11 @@ import re
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gpudiff.reports.findings import Finding, Findings, replay
+from gpudiff.reports.findings import Finding, Findings, explain
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Cell, Row
 from gpudiff.results.wording import failure_tally
 from gpudiff.text import printable
-
-MAX_MESSAGE = 4000
 
 
 def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes:
@@ -39,8 +37,8 @@ def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes
         test = SubElement(suites[case], "testcase", classname=case, name=title, time="0")
         if found := blocking.get((name, device)):
             failure = SubElement(test, "failure", type=found[0].kind, message=found[0].message)
-            failure.text = "\n".join(_explain(results, finding) for finding in found)
-        elif why := _why_skipped(cell):
+            failure.text = "\n".join(explain(results, finding) for finding in found)
+        elif why := why_skipped(cell):
             SubElement(test, "skipped", message=why)
     for group in (root, *suites.values()):
         for key, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
@@ -51,14 +49,7 @@ def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode(errors="replace")
 
 
-def _explain(results: Results, finding: Finding) -> str:
-    lines = [f"{finding.kind}: {finding.message}"]
-    if check := finding.check:
-        lines += [(check.message or "")[:MAX_MESSAGE], f"replay: {replay(results, check)}"]
-    return "\n".join(filter(None, lines))
-
-
-def _why_skipped(cell: Cell | None) -> str | None:
+def why_skipped(cell: Cell | None) -> str | None:
     if cell is None:
         return "not checked on any device"
     if cell.counts["fail"]:

@@ -1,0 +1,114 @@
+"""The collector behind `pytest --gpudiff`."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from gpudiff import engine
+from gpudiff.case import load_case
+from gpudiff.case.load import SUFFIXES
+from gpudiff.errors import UserError
+from gpudiff.reports.findings import explain, findings_of
+from gpudiff.reports.junit import why_skipped
+from gpudiff.results.summary import summarise
+from gpudiff.text import printable
+
+# A project has other YAML files. Any one of these keys marks a case, so that a misspelt one is an error, not a silence.
+_CASE_KEY = re.compile(rb"""(?m)^(?:\xef\xbb\xbf)?["']?(?:op|kernels|runtimes)["']?\s*:""")
+_SESSION = pytest.StashKey[engine.Session]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gpudiff: a kernel of a gpudiff case file")
+    if config.getoption("gpudiff_seed") < 0:
+        raise pytest.UsageError("--gpudiff-seed cannot be negative")
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(NothingChecked())
+
+
+class NothingChecked:
+    """A machine with no device must not turn the build green."""
+
+    def __init__(self) -> None:
+        self.checked: set[bool] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.checked |= {bool(value) for name, value in report.user_properties if name == "gpudiff_checked"}
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.checked == {False}:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self.checked == {False}:
+            terminalreporter.write_line("gpudiff: nothing was checked; see `gpudiff devices`", red=True)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix.lower() in SUFFIXES and (
+        parent.session.isinitpath(file_path) or _CASE_KEY.search(file_path.read_bytes())
+    ):
+        return CaseFile.from_parent(parent, path=file_path)
+    return None
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            case = load_case(self.path)
+        except UserError as error:
+            raise self.CollectError(printable(str(error))) from None
+        for kernel in case.kernels:
+            test = KernelTest.from_parent(self, name=kernel.name, line=kernel.place.line)
+            test.add_marker("gpudiff")
+            yield test
+
+
+class KernelTest(pytest.Item):
+    """One kernel on all its devices, since `expect: fail` is met by any one of them."""
+
+    def __init__(self, *, line: int, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.line = line
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, max(self.line - 1, 0), f"{self.path.stem}/{self.name}"
+
+    def runtest(self) -> None:
+        session = _session(self.config)
+        options = dataclasses.replace(session.options, keyword=f"{self.path.stem}/{self.name}")
+        try:
+            results = engine.run([self.path], options, session=session)
+        except UserError as error:
+            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        if not results.complete:
+            raise KeyboardInterrupt
+        # The keyword also selects kernels whose names only start with this one's.
+        (row,) = [row for row in summarise(results) if row.kernel.name == self.name]
+        self.user_properties.append(("gpudiff_checked", row.verdict != "unchecked"))
+        if found := findings_of(results, [row], None).items:
+            text = "\n\n".join(f"{finding.subject}: {explain(results, finding)}" for finding in found)
+            pytest.fail(printable(text), pytrace=False)
+        reasons = [f"{device}: {why}" for device, cell in row.cells.items() if (why := why_skipped(cell))]
+        if row.verdict == "caught":
+            pytest.xfail(printable("; ".join(reasons)))
+        if row.verdict == "unchecked":
+            pytest.skip(printable("; ".join(reasons) or results.missing.get(row.kernel.backend, "no device matches")))
+
+
+def _session(config: pytest.Config) -> engine.Session:
+    """Drivers start with the first test of a process, and serve the rest."""
+    if _SESSION not in config.stash:
+        options = engine.Options(
+            devices=config.getoption("gpudiff_device"),
+            seed=config.getoption("gpudiff_seed"),
+            effort=config.getoption("gpudiff_effort"),
+            jobs=1 if hasattr(config, "workerinput") else None,  # xdist's workers already fill the cores
+        )
+        config.stash[_SESSION] = engine.Session(options)
+        config.add_cleanup(config.stash[_SESSION].close)
+    return config.stash[_SESSION]

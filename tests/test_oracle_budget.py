@@ -1,4 +1,4 @@
-"""The budget admits the other ways in which kernels compute, and rejects real faults. All kernels here are simulated."""
+"""The budget admits the other ways in which kernels compute, and rejects real faults. The kernels are simulated."""
 
 import numpy as np
 import pytest
@@ -56,7 +56,8 @@ def folded_norm(x):
 
 def one_pass_norm(x, order=ORDERS["lanes"]):
     mean, square = (order(terms)[:, None] / F(x.shape[1]) for terms in (x, x * x))
-    return (x - mean) / np.sqrt(square - mean * mean + F(1e-5))
+    with np.errstate(all="ignore"):
+        return (x - mean) / np.sqrt(square - mean * mean + F(1e-5))
 
 
 def log_softmax(x):
@@ -134,6 +135,7 @@ def hard_terms(rng, rows, n):
     yield "constant", level + 0 * i
     yield "two values", np.where(normal > 0, level, other)
     yield "periodic", rng.uniform(1, 2, (rows, 7))[:, i % 7]
+    yield "period of 3", rng.uniform(1, 2, (rows, 3))[:, i % 3]
     yield "grid", np.rint(normal * 4 + 40) * level
     yield "f16 grid", (normal + 1000).astype("f2")
     yield "ramp", level * (i + 1)

@@ -17,7 +17,7 @@ let:
   dilations: "[2, 3] if padding == 'dilated' else [1, 1]"
   pads: "[KH // 2, (KW - 1) // 3, (KH - 1) // 2, KW // 2] if padding == 'explicit' else null"
 where:
-  - auto_pad == 'NOTSET' or not ceil_mode
+  - auto_pad == 'NOTSET' or (not ceil_mode and KH >= strides[0] and KW >= strides[1])
 inputs:
   x: {shape: "[batch, channels, height + (KH - 1) * dilations[0], width + (KW - 1) * dilations[1]]", dtype: T}
 outputs:

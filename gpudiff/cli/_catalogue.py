@@ -62,7 +62,7 @@ def markdown() -> str:
 
 
 def details(op: Op) -> str:
-    lines = [_signature(op), _summary(op), ""]
+    lines = [textwrap.fill(_signature(op), 100, subsequent_indent="    "), _summary(op), ""]
     for name, parameter in op.parameters.items():
         if get_origin(parameter.annotation) is Literal:
             lines.append(f"{name}: one of {', '.join(map(_yaml, get_args(parameter.annotation)))}")

@@ -18,7 +18,9 @@ from gpudiff.ops import special
 _tensor: ContextVar[Any] = ContextVar("tensor", default=None)  # one of the running op's inputs
 
 
-def _is_tensor(value: Any) -> bool:
+def holds_tensor(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_tensor, value))
     return hasattr(value, "__array_function__") and not isinstance(value, np.ndarray)
 
 
@@ -33,13 +35,11 @@ def _constructor(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     """numpy does not look for tensors inside a list, as in `np.sum([a, b], axis=0)`."""
-    return lambda a, *args, **kwargs: function(
-        _NUMPY["asarray"](a) if isinstance(a, list | tuple) else a, *args, **kwargs
-    )
+    return lambda a, *args, **kwargs: function(_NUMPY["asarray"](a) if holds_tensor(a) else a, *args, **kwargs)
 
 
 def _scalar(function: Callable[..., Any], on_tensors: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: (on_tensors if any(map(_is_tensor, args)) else function)(*args)
+    return lambda *args: (on_tensors if holds_tensor(args) else function)(*args)
 
 
 def _vectorize(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -54,7 +54,8 @@ def _module(original: ModuleType, replaced: dict[str, Any]) -> ModuleType:
 
 MAKERS = ("zeros", "ones", "empty", "full", "eye", "arange")
 CONVERTERS = ("array", "asarray", "asanyarray", "ascontiguousarray")
-_NUMPY = {name: _constructor(getattr(np, name)) for name in (*MAKERS, *CONVERTERS)} | {"vectorize": _vectorize}
+_NUMPY: dict[str, Any] = {"vectorize": _vectorize}
+_NUMPY |= {name: _constructor(getattr(np, name)) for name in (*MAKERS, *CONVERTERS)}
 _NUMPY |= {name: _reduction(getattr(np, name)) for name in ("sum", "mean", "prod", "max", "min")}
 _MATH = {"erf": _scalar(math.erf, special.erf)} | {
     name: _scalar(getattr(math, name), getattr(np, name))
@@ -77,7 +78,7 @@ class UserFunction:
         names.update({name: _STAND_INS[id(value)] for name, value in names.items() if id(value) in _STAND_INS})
 
     def __call__(self, **arguments: Any) -> Any:
-        token = _tensor.set(next(filter(_is_tensor, arguments.values()), None))
+        token = _tensor.set(next(filter(holds_tensor, arguments.values()), None))
         try:
             return self.__wrapped__(**arguments)
         finally:

@@ -32,7 +32,7 @@ def _coordinates(draw: Draw) -> Array:
 
 def _elements(data: Array, indices: Array, axis: int) -> tuple[Any, ...]:
     require(indices.ndim == data.ndim, "data and indices must have the same rank")
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Any] = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return tuple(index)
 

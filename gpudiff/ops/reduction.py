@@ -1,5 +1,6 @@
 """Reductions, scans and rankings."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def _factors(draw: Draw) -> Array:
     """So near to 1 or -1 that no order of multiplying overflows."""
     if not draw.dtype.is_float:
         return draw.rng.choice([-1, 1], draw.shape).astype(draw.dtype.numpy)
-    terms = np.prod([draw.shape[i] for i in _axes(np.empty(draw.shape, bool), draw.attrs["axes"])])
+    terms = math.prod(draw.shape[i] for i in _axes(np.empty(draw.shape, bool), draw.attrs["axes"]))
     signs = 1 if draw.pattern == "positive" else draw.rng.choice([-1, 1], draw.shape)
     return stored(signs * np.exp(draw.uniform(-1, 1) * min(1, 30 / max(terms, 1))), draw.dtype)
 

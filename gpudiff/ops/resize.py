@@ -58,7 +58,8 @@ def resize(
         if mode == "nearest":
             x = x.take(_nearest(top, bottom, nearest_mode).clip(0, old - 1), axis)
             continue
-        # The kernel divides to find the place, so the weights are inexact, and may reach one element further.
+        # A kernel finds the place as (i + 0.5) / scale - 0.5. Dividing by 1 gives ours the same roundings,
+        # so the weights are inexact, and may reach one element further.
         taps = top // bottom + np.arange(-1, 3)[:, None]
         place = np.full_like(x, top / bottom + 0.5, np.float64, shape=top.shape) / 1 - 0.5
         distance = np.abs(place - taps)

@@ -56,8 +56,10 @@ class _Windows:
     def over(self, x: Array) -> Array:
         """[N, C, *positions, *kernel], from an x that is already padded."""
         require(np.all(np.greater_equal(x.shape[2:], self.spans)), "the kernel is larger than the padded input")
-        windows = sliding_window_view(x, tuple(self.spans), self.axes)  # type: ignore[call-overload]
-        return windows[(..., *(slice(None, None, step) for step in (*self.strides, *self.dilations)))]
+        windows = sliding_window_view(x, tuple(self.spans), self.axes)
+        return windows[
+            (slice(None), slice(None), *(slice(None, None, step) for step in (*self.strides, *self.dilations)))
+        ]
 
 
 @op(independent=batchwise)
@@ -102,7 +104,7 @@ def conv_transpose(
     # It is a plain convolution, by the mirrored kernel, of x with zeros between its elements.
     sizes = [(size - 1) * stride + 1 for size, stride in zip(grid.sizes, grid.strides, strict=True)]
     spaced = np.zeros_like(x, shape=(*x.shape[:2], *sizes))
-    spaced[(..., *(slice(None, None, stride) for stride in grid.strides))] = x
+    spaced[(slice(None), slice(None), *(slice(None, None, stride) for stride in grid.strides))] = x
     borders = [(s - 1 - low, s - 1 - high + e) for s, (low, high), e in zip(grid.spans, grid.pads, extras, strict=True)]
     mirrored = np.flip(w, grid.axes).reshape(group, -1, *w.shape[1:]).swapaxes(1, 2)
     kernel = mirrored.reshape(-1, len(w) // group, *w.shape[2:])

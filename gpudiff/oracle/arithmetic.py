@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import DTYPES, Array, DType
+from gpudiff.dtypes import Array, DType, find
 from gpudiff.ops.special import erf
 from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, rounded, rule
 
@@ -128,7 +128,11 @@ def copysign(a: Bounded, b: Bounded) -> Any:
 
 def _truth(x: Bounded, truth: Array, doubtful: Array) -> Bounded:
     """Booleans if every kernel must agree on them; else 0 and 1, with an error of 1 where it may not."""
-    return Bounded(x.model, truth.astype(np.float64), doubtful * 1.0) if doubtful.any() else Bounded(x.model, truth)
+    if not doubtful.any():
+        return Bounded(x.model, truth)
+    result = Bounded(x.model, truth.astype(np.float64), doubtful * 1.0)
+    result.is_mask = True
+    return result
 
 
 def _compare(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
@@ -208,13 +212,12 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
         # Conversion out of range is undefined in every API.
         error = np.where((cut.value >= info.min) & (cut.value <= info.max), cut.spread, np.inf)
         return Bounded(x.model, cut.value, error) if error.any() else Bounded(x.model, cut.value.astype(target))
-    if target == np.float64:
-        return x.copy()
-    for known in DTYPES.values():
-        if known.is_float and known.numpy == target:
-            held = known.unit <= x.model.intermediates.unit  # as the kernel's numbers already are
-            return x.copy() if held else converted(x, known, x.model.conversion(known))
-    raise Unbounded(f"gpudiff has no budget for conversion to {target}")
+    known = find(target.name)
+    if target in (np.float64, np.float32) or known is x.model.intermediates:
+        return +x  # the kernel's numbers are no wider already
+    if known is None:
+        raise Unbounded(f"gpudiff has no budget for conversion to {target}")
+    return converted(x, known, x.model.conversion(known))
 
 
 @rule("floor_divide")

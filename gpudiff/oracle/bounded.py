@@ -44,6 +44,7 @@ class Bounded(NDArrayOperatorsMixin):
     # The relative error that a term would suffer by joining this sum. It is 0 for all but sums.
     carry = 0.0
     mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
+    is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
     base: "Bounded | None" = None  # the array that this one is a view of
     views: "list[tuple[ref[Bounded], Callable[[Array], Array]]] | None" = None  # each with how it was taken
@@ -197,6 +198,8 @@ class Bounded(NDArrayOperatorsMixin):
         RULES["setitem"](self, index, other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self.is_mask:
+            raise Unbounded("rounding can change the outcome of this comparison; use np.where to choose")
         if not self.discrete:
             raise Unbounded(
                 "turning a tensor into a plain array, number or truth value would drop its budget; "

@@ -55,7 +55,7 @@ def median(x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> An
 
 
 @rule("cumprod")
-def cumprod(x: Bounded, axis: int | None = None) -> Any:
+def cumprod(x: Any, axis: int | None = None) -> Any:
     x, axis = (x.ravel(), 0) if axis is None else (x, axis)
     return np.stack(list(itertools.accumulate(np.moveaxis(x, axis, 0), np.multiply)), axis)
 

@@ -14,7 +14,7 @@ import numpy as np
 from gpudiff.dtypes import Array
 from gpudiff.ops.activation import sigmoid
 from gpudiff.ops.special import either, erf
-from gpudiff.oracle.arithmetic import monotone, where
+from gpudiff.oracle.arithmetic import monotone, multiply, where
 from gpudiff.oracle.bounded import RULES, Bounded, rounded, rule
 
 
@@ -109,7 +109,7 @@ RULES["float_power"] = partial(_by_formula, np.power, _by_logarithm)
 @rule("power")
 def power(base: Bounded, exponent: Bounded) -> Any:
     if exponent.ndim == 0 and exponent.error is None and exponent.value in (1, 2, 3, 4):
-        product: Any = functools.reduce(np.multiply, [base] * int(exponent.value))
+        product: Any = functools.reduce(multiply, [base] * int(exponent.value))
         # Compilers turn pow(x, 2) into a product. Above that a kernel may have either.
         return +product if exponent.value <= 2 else either(product, np.float_power(base, exponent))
     return np.float_power(base, exponent)

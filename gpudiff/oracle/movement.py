@@ -121,6 +121,12 @@ def broadcast_arrays(*arrays: Any) -> list[Any]:
     return [np.broadcast_to(array, shape) for array in arrays]
 
 
+@rule("meshgrid")
+def meshgrid(*vectors: Any, indexing: Any = "xy") -> tuple[Any, ...]:
+    grids = np.meshgrid(*(np.arange(np.size(vector)) for vector in vectors), indexing=indexing)
+    return tuple(np.take(vector, grid) for vector, grid in zip(vectors, grids, strict=True))
+
+
 @rule("pad")
 def pad(x: Bounded, pad_width: Any, mode: Any = "constant", constant_values: Any = 0) -> Any:
     if mode in ("edge", "reflect", "symmetric", "wrap"):

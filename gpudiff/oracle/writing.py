@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.constructors import CONVERTERS, MAKERS
+from gpudiff.ops.constructors import CONVERTERS, MAKERS, holds_tensor
 from gpudiff.oracle.bounded import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Bounded, Unbounded, plain, rule
 from gpudiff.oracle.movement import settled
 
@@ -33,19 +33,15 @@ rule("zeros_like", "empty_like")(lambda x, dtype=None, **kwargs: full_like(x, 0,
 RULES["ones_like"] = lambda x, dtype=None, **kwargs: full_like(x, 1, dtype, **kwargs)
 
 
-def _made(x: Bounded, function: Callable[..., Array], *args: Any, **kwargs: Any) -> Bounded:
-    if function is np.full and isinstance(args[-1], Bounded):
+def _made(x: Bounded, function: Callable[..., Array], *args: Any, **kwargs: Any) -> Any:
+    if function is np.full and isinstance(args[-1], Bounded) and len(args) == 2:
         return full_like(x, args[1], shape=args[0], **kwargs)
     data = (np.zeros if function is np.empty else function)(*plain(args), **kwargs)
-    return Bounded(x.model, data) if data.dtype.kind in "iub" else x.lift(data)
-
-
-def _holds_tensor(values: Any) -> bool:
-    return any(map(_holds_tensor, values)) if isinstance(values, list | tuple) else isinstance(values, Bounded)
+    return Bounded(x.model, data) if data.dtype.kind in "iub" else x.lift(data) if data.dtype.kind == "f" else data
 
 
 def _converted(x: Bounded, function: Callable[..., Array], values: Any, dtype: Any = None, **kwargs: Any) -> Any:
-    if not _holds_tensor(values):
+    if not holds_tensor(values):
         return _made(x, function, values, dtype, **kwargs)
     if not isinstance(values, Bounded):
         values = np.stack([_converted(x, np.asarray, part) for part in values])
@@ -79,10 +75,8 @@ def _open(x: Bounded, inexact: bool) -> None:
 
 @rule("setitem")
 def setitem(x: Bounded, index: Any, other: Any) -> None:
-    if isinstance(index, Bounded) and not index.discrete and index.whole == np.inf and np.ndim(other) == 0:
-        if np.isin(index.value, (0, 1)).all():  # a mask that kernels need not agree on
-            mask = index.reshape(index.shape + (1,) * (x.ndim - index.ndim))
-            return setitem(x, ..., np.where(mask, other, x))
+    if isinstance(index, Bounded) and index.is_mask and np.ndim(other) == 0:
+        index, other = ..., np.where(index.reshape(index.shape + (1,) * (x.ndim - index.ndim)), other, x)
     index, doubts = settled(index)
     if x.discrete and isinstance(other, Bounded):
         other = other.astype(x.dtype)
@@ -90,14 +84,13 @@ def setitem(x: Bounded, index: Any, other: Any) -> None:
     _open(x, inexact=bool(doubts) or not (x.discrete and certain))
     if x.error is None:
         x.data[index] = plain(other)
-        return None
+        return
     other = x.lift(other)
     x.data[index], x.error[index] = other.value, other.spread
     x.whole = max(x.whole, other.whole)
     x.carry = x.owner.carry = max(x.owner.carry, other.carry)
     if doubts:  # a kernel may write elsewhere
         x.error[...], x.whole = np.inf, np.inf
-    return None
 
 
 @rule("copyto")

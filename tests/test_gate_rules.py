@@ -29,7 +29,7 @@ RULES = {
     "known failure": (sweep([3]), sweep([3]), "known failure", "known failure"),
     "everything is known to fail": (sweep(ALL), sweep(ALL), "known failure", "known failure"),
     "one more among known ones": (sweep([3, 4]), sweep([3, 4, 9]), "SPREAD", "unsure"),
-    "one fixed and one broken": (sweep([3, 4]), sweep([3, 9]), "SPREAD", "unsure"),
+    "one fixed and one broken": (sweep([3, 4]), sweep([3, 9]), "SPREAD", "known failure"),
     "wide spread": (sweep([3]), sweep(ALL), "SPREAD", "SPREAD"),
     "spread to another pattern": (
         [fail(1, values="outlier"), check(1)],
@@ -73,6 +73,7 @@ RULES = {
     "drift": (sweep(), sweep(rms=0.1, ulp=20.0), "DRIFT", "DRIFT"),
     "slight drift": (sweep(), sweep(rms=0.02, ulp=4.0), PASSES, PASSES),
     "drift in one check": ([check(1)], [check(1, rms=0.1, ulp=20.0)], "DRIFT", "unsure"),
+    "drift in one large output": ([check(1)], [check(1, rms=0.25, worst=0.8, ulp=50.0)], "DRIFT", "DRIFT"),
     "drift in long sums alone": (
         [check(1, rms=0.2), *sweep(sizes=range(2, 21), rms=1e-4)],
         [check(1, rms=0.2), *sweep(sizes=range(2, 21), rms=1e-2)],
@@ -142,7 +143,9 @@ def test_noise_rarely_fails_the_gate(checks, failing):
     def run(seed):
         errors = [abs(rng.gauss()) for _ in range(checks)]
         noisy = [
-            fail(n, worst=1 + 100 * error) if rng.random() < failing else check(n, rms=error / 99, ulp=error * 5)
+            fail(n, worst=1 + 100 * error)
+            if rng.random() < failing
+            else check(n, worst=error / 99, rms=error / 99, ulp=error * 5)
             for n, error in enumerate(errors, 1)
         ]
         return results([*noisy, fail(0)] if failing else noisy, seed=seed)

@@ -38,7 +38,7 @@ class Pool(Struct, omit_defaults=True, forbid_unknown_fields=True):
 class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
     """One kernel on one device."""
 
-    seeds: tuple[int, ...] = (0,)
+    seed: int | None = 0  # None for a mix
     expected: bool = False  # marked `expect: fail`
     pools: dict[str, Pool]
 
@@ -82,10 +82,12 @@ def save_baseline(baseline: Baseline, path: Path) -> None:
 
 def _lines(value: Any, depth: int) -> bytes:
     """JSON with a line for each key down to the pools, so that a diff shows just the pools that changed."""
-    if not isinstance(value, dict) or not value or depth == 5:
+    if isinstance(value, float):
+        return f"{value:g}".encode()
+    if not isinstance(value, dict):
         return msgspec.json.encode(value)
-    items = [msgspec.json.encode(key) + b":" + _lines(item, depth + 1) for key, item in value.items()]
-    if depth == 3:  # an entry's few keys stay on its device's line
+    items = [msgspec.json.encode(key) + b":" + _lines(item, depth + 1) for key, item in value.items() if item != 0]
+    if depth == 3 or depth > 4 or not items:  # an entry's own keys share a line, as do a pool's
         return b"{" + b",".join(items) + b"}"
     indent = b"\n" + b" " * min(depth, 3)
     return b"{" + indent + (b"," + indent).join(items) + b"}"

@@ -31,7 +31,7 @@ def compare(results: Results, baseline: Baseline, *, everything: bool = False) -
     for row in rows:
         entries = baseline.kernels.get(row.name, {})
         for device, cell in row.cells.items():
-            same_seed = device not in entries or seeds[row.name, device] == set(entries[device].seeds)
+            same_seed = device not in entries or seeds[row.name, device] == {entries[device].seed}
             whole = not row.partial and (everything or device not in entries or (row.name, device) in asked)
             entry = entries.get(device) or Entry(pools={})
             changes += Rules(row.name, device, cell, entry, same_seed, whole).changes()

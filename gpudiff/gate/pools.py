@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,7 @@ from gpudiff.gate.baseline import Pool
 from gpudiff.results.model import Check
 
 MARK_LENGTH = 3  # 18 bits: a new failure is mistaken for one of ten known ones once in 26,000 times
-ROUNDING_ULP = 0.5
+NEGLIGIBLE_ULP = 0.01  # smaller errors, as in the tail of a one-hot softmax, span dozens of decades
 
 
 def by_pattern(checks: Iterable[Check]) -> dict[str, list[Check]]:
@@ -27,7 +27,7 @@ def pool_of(checks: Sequence[Check]) -> Pool:
         passed=counts["pass"],
         weak=counts["weak"],
         skip=counts["skip"],
-        rms=_short(typical(errors(checks))),
+        rms=_short(typical_rms(inexact(checks))),
         fail=dict(Counter(check.reason or "value" for check in failures)),
         worst=_short(max(map(excess, failures), default=0.0)),
         which="".join(sorted(map(mark, failures))) if len(failures) < len(checks) else "",
@@ -52,21 +52,15 @@ def excess(failure: Check) -> float:
     return failure.worst or 0.0 if failure.reason == "value" else 0.0
 
 
-def errors(checks: Iterable[Check]) -> list[float]:
-    """The RMS errors of the inexact passing checks, in rising order.
-
-    An error under half an ULP is luck, not accuracy, and is scaled up to that.
-    """
-    return sorted(
-        check.rms * max(1.0, ROUNDING_ULP / (check.ulp or ROUNDING_ULP))
-        for check in checks
-        if check.status == "pass" and check.rms
-    )
+def inexact(checks: Iterable[Check]) -> list[Check]:
+    """The passing checks that have an error, the most accurate first."""
+    found = (c for c in checks if c.status == "pass" and c.rms and (c.ulp or 0.0) > NEGLIGIBLE_ULP)
+    return sorted(found, key=lambda check: check.rms or 0.0)
 
 
-def typical(values: Sequence[float]) -> float:
+def typical_rms(checks: Sequence[Check]) -> float:
     """The geometric mean. In a plain one, short sums with their tight budgets would drown the long ones."""
-    return math.exp(math.fsum(map(math.log, values)) / len(values)) if values else 0.0
+    return statistics.geometric_mean([check.rms for check in checks if check.rms]) if checks else 0.0
 
 
 def _short(value: float) -> float:

@@ -10,10 +10,11 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gpudiff.gate.baseline import Entry, Pool
 from gpudiff.gate.changes import Change, Kind
-from gpudiff.gate.pools import ROUNDING_ULP, by_pattern, errors, excess, newly_failing, pool_of, typical
+from gpudiff.gate.pools import by_pattern, excess, inexact, newly_failing, pool_of, typical_rms
 from gpudiff.results.model import Check
 from gpudiff.results.summary import NO_EVIDENCE, Cell
 from gpudiff.results.wording import easiest, failure_tally
@@ -21,15 +22,22 @@ from gpudiff.text import count
 
 DRIFT = 3.0  # times the baseline's RMS error
 WORSE = 4.0  # times the known failure's largest error
-# On other data, each limit is multiplied by its luck to the power of 1 / sqrt(checks).
-DRIFT_LUCK = 20.0
-WORSE_LUCK = 1000.0
+WORSE_LUCK = 1000.0  # how much more other data may bring to a single check
+FAITHFUL_ULP = 1.0  # an error within this is rounding, however small it was before
 SIGMAS = 3.0  # for checks that flip one way against those that flip the other
 BOUNDLESS = 1e20  # an error over a budget of zero has no size to compare
 
 NUMERIC = {"value", "nonfinite"}  # the data decide between these, and whether they show at all
 STRUCTURAL = {"compile", "overrun", "unwritten", "input-changed"}  # no seed excuses one more of these
 CUT_SHORT = {"crash", "timeout"}  # the checks after these may be skipped
+
+
+def drift_limit(draws: float) -> float:
+    """Twice the growth that other data bring about once in 50,000 times, as draws are not quite independent.
+
+    The ratio of two single errors has a Cauchy tail. The curve is a fit to the geometric mean of `draws` of them.
+    """
+    return max(DRIFT, 2 * math.exp(10.4 / draws**0.68))
 
 
 def beyond_chance(one_way: int, other_way: int) -> bool:
@@ -82,7 +90,8 @@ class Rules:
 
     def change(self, kind: Kind, message: str, check: Check | None = None) -> Change:
         if kind == "unsure":
-            message += f"; the data may explain it, so run with --seed {self.entry.seeds[0]} to be sure"
+            message += "; other data may explain it"
+            message += "" if self.entry.seed is None else f", so run with --seed {self.entry.seed} to be sure"
         return Change(kind, message, self.kernel, self.device, check)
 
     def failures(self) -> Iterator[Change]:
@@ -110,7 +119,7 @@ class Rules:
             yield worse
         elif not self.cell.expected:
             yield self.change("known failure", tally, easiest(failures))
-            if fresh and not self.same_seed:
+            if len(failures) > before and not self.same_seed:
                 yield self.change("unsure", growth, easiest(fresh))
 
     def _of_new_reason(self) -> list[Check]:
@@ -145,9 +154,8 @@ class Rules:
             return self._worse(pair.checks, pair.then.worst)
         # A slight known failure must not cover for a gross one elsewhere.
         largest = max(pair.then.worst for pair in self.pairs)
-        if not self.cell.expected and 0 < largest * WORSE * WORSE_LUCK < max(p.now.worst for p in self.pairs):
-            return self._worse(self.cell.checks, largest)
-        return None
+        gross = [pair for pair in self.pairs if 0 < largest * WORSE * WORSE_LUCK < pair.now.worst < BOUNDLESS]
+        return self._worse(gross[0].checks, largest) if gross and not self.cell.expected else None
 
     def _worse(self, checks: list[Check], then: float) -> Change:
         check = max((check for check in checks if check.status == "fail"), key=excess)
@@ -167,6 +175,8 @@ class Rules:
         fate = "no longer in the case" if example is None else "now skipped" if unrun else "now weak"
         message = f"{lost:,} of {count(sum(p.then.judged for p in self.pairs), 'check')} {fate}"
         message += f": {example.reason}" if example else ""
+        # Stress patterns are too erratic to be judged one at a time, and many pools are many chances.
+        ordinary = [growth for growth in suspects if not growth.pair.checks[0].stress]
         certain = (
             unrun
             or (self.same_seed and not self.cell.expected)
@@ -183,23 +193,28 @@ class Rules:
         # In a faulty kernel, the checks that pass do so by as much as the data allow.
         if self.cell.expected or (self.entry.reasons and not self.repeatable):
             return
-        grown = [(*_growth(pair), pair) for pair in self.pairs if 0 < pair.then.passed <= pair.now.passed]
-        grown = [(ratio, checks, pair) for ratio, checks, pair in grown if checks]
-        if not (suspects := [item for item in grown if item[0] > DRIFT]):
+        grown = [_growth(pair) for pair in self.pairs if 0 < pair.then.passed <= pair.now.passed]
+        if not (suspects := [growth for growth in grown if growth.ratio > DRIFT and growth.ulp > FAITHFUL_ULP]):
             return
-        overall = [ratio for ratio, checks, _ in grown for _ in range(checks)]
-        figures = [(typical(overall), len(overall)), *((ratio, checks) for ratio, checks, _ in suspects)]
-        certain = self.same_seed or any(ratio > DRIFT * DRIFT_LUCK ** (checks**-0.5) for ratio, checks in figures)
-        if certain or typical(overall) > DRIFT:
-            ratio, _, pair = max(suspects, key=lambda item: item[0])
-            message = f"the RMS error on {pair.pattern} inputs " + (
-                f"is {ratio:,.1f} times the baseline's ({pair.then.rms:.2g} to {pair.now.rms:.2g} of the budget)"
-                if pair.then.rms
-                else f"was 0, and is now {pair.now.rms:.2g} of the budget"
+        draws = sum(growth.draws for growth in grown)
+        overall = math.prod(growth.ratio ** (growth.draws / draws) for growth in grown if growth.draws)
+        # Stress patterns are too erratic to be judged one at a time, and many pools are many chances.
+        ordinary = [growth for growth in suspects if not growth.pair.checks[0].stress]
+        certain = (
+            self.same_seed
+            or overall > drift_limit(draws)
+            or any(growth.ratio > 2 * drift_limit(growth.draws) for growth in ordinary)
+        )
+        if certain or overall > DRIFT:
+            ratio, _, _, pair = max(suspects, key=lambda growth: growth.ratio / drift_limit(growth.draws))
+            then, now = pair.then.rms, pair.now.rms
+            message = f"the RMS error on {pair.pattern} inputs grew " + (
+                f"{ratio:,.1f} times, from {then:.2g} to {now:.2g} of the budget"
+                if then
+                else f"from 0 to {now:.2g} of the budget"
             )
-            message += f", and {count(len(suspects) - 1, 'more pattern')} drifted" if suspects[1:] else ""
-            check = max((c for c in pair.checks if c.status == "pass"), key=lambda c: c.rms or 0.0)
-            yield self.change("drift" if certain else "unsure", message, check)
+            message += f"; {count(len(suspects) - 1, 'more pattern')} drifted" if suspects[1:] else ""
+            yield self.change("drift" if certain else "unsure", message, inexact(pair.checks)[-1])
 
     def gains(self) -> Iterator[Change]:
         before = sum(pair.then.failed for pair in self.pairs)
@@ -212,13 +227,25 @@ class Rules:
             yield self.change("new checks", count(gained, "new passing check"))
 
 
-def _growth(pair: Pair) -> tuple[float, int]:
-    """The RMS error over the baseline's, and the number of checks behind that figure."""
-    if pair.then.rms:
-        values, then = errors(pair.checks), pair.then.rms
-    else:  # it was exact, which is worth no more than being correctly rounded
-        ulps = (check.ulp for check in pair.checks if check.status == "pass" and check.rms and check.ulp)
-        values, then = sorted(max(ulp, ROUNDING_ULP) for ulp in ulps), ROUNDING_ULP
+class Growth(NamedTuple):
+    ratio: float  # of the RMS error to the baseline's
+    draws: float  # independent errors behind that figure
+    ulp: float
+    pair: Pair
+
+
+def _growth(pair: Pair) -> Growth:
     # Checks that the baseline lacks may well be the least accurate ones, and are no drift.
-    values = values[: max(0, len(values) - (pair.now.passed - pair.then.passed))]
-    return typical(values) / then, len(values)
+    checks = inexact(pair.checks)
+    checks = checks[: max(0, len(checks) - (pair.now.passed - pair.then.passed))]
+    ulps = [check.ulp or 0.0 for check in checks]
+    if pair.then.rms:
+        ratio = typical_rms(checks) / pair.then.rms
+    else:  # being exact was perhaps luck, and is worth no more than being well rounded
+        ratio = statistics.geometric_mean([max(ulp / FAITHFUL_ULP, 1.0) for ulp in ulps] or [1.0])
+    return Growth(ratio, sum(map(_draws, checks)), max(ulps, default=0.0), pair)
+
+
+def _draws(check: Check) -> float:
+    """An output has at least (worst / RMS)^2 elements. Stress patterns tie their errors together."""
+    return 1.0 if check.stress or not check.rms else min(max((check.worst or 0.0) / check.rms, 1.0), 3.0) ** 2

@@ -95,7 +95,7 @@ function logAxis(values, from, to) {
   return { ticks, at: (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from) };
 }
 
-// The largest `key` at each size, on each device. Exact results have a line of their own below the axis.
+// The largest `key` at each size, on each device. Exact and negligible errors share a line below the axis.
 function sizePlot(cells, key, title, note, format) {
   const series = cells.map((cell) => {
     const bySize = groupBy(cell.pass.filter((check) => check[key] != null), (check) => Math.max(check.size, 1));
@@ -105,15 +105,16 @@ function sizePlot(cells, key, title, note, format) {
   if (!points.length) return null;
   const [left, right, zero] = [56, 440, 186];
   const x = logAxis(points.map(([size]) => size), left + 8, right);
-  const y = logAxis([1, ...points.map(([, value]) => value).filter(Boolean)], 164, 14);
+  const negligible = largest(points, 1) / 1e5;
+  const y = logAxis([1, ...points.map(([, value]) => value).filter((value) => value > negligible)], 164, 14);
   const rule = (at, text, style) => [svg("line", { x1: left, x2: right + 8, y1: at, y2: at, class: style }), label(left - 6, at + 4, "end", text)];
   return captioned(title, note,
     chart(460, 226, `${title}, against the size of the inputs`,
       y.ticks.map((tick) => rule(y.at(tick), format(tick), key === "worst" && tick === 1 ? "budget" : "grid")),
-      rule(zero, "exact", "grid"),
+      rule(zero, "≈ 0", "grid"),
       x.ticks.map((tick) => label(x.at(tick), zero + 19, "middle", figure(tick))),
       label((left + right) / 2, zero + 36, "middle", "elements in the inputs"),
-      series.map(([device, points]) => marks(device, points.map(([size, value]) => [x.at(size), value ? y.at(value) : zero]))),
+      series.map(([device, points]) => marks(device, points.map(([size, value]) => [x.at(size), value > negligible ? y.at(value) : zero]))),
     ),
   );
 }

@@ -113,7 +113,7 @@ function matrix(rows) {
 }
 
 function matrixCell(cell) {
-  if (!cell) return null;
+  if (!cell) return h("span.absent", { title: "This kernel has no check on this device" }, "·");
   const { verdict, fail, pass, weak, skip } = cell;
   const main = fail.length ? `${whole(fail.length)} of ${whole(cell.checks.length)}` : pass.length ? share(largest(pass, "worst")) : STATES[verdict][1];
   const notes = [
@@ -124,9 +124,11 @@ function matrixCell(cell) {
   ];
   const news = data.gated && cell.findings.find(({ kind, blocks }) => blocks || ["known failure", "fixed"].includes(kind));
   return h(`a.result.${verdict}`, { href: kernelLink(cell.kernel, cell.device), title: cellSentence(cell) },
-    h("span", null, sign(verdict), main, news && tag(news.kind.replace(" failure", ""), news.blocks)),
+    h("span", null, sign(verdict), verdict === "pass" && meter(largest(pass, "worst")), main, news && tag(news.kind.replace(" failure", ""), news.blocks)),
     h("small", null, present(notes).join(" · ")));
 }
+
+const meter = (ratio) => h("span.meter", null, h("i", { style: `width: ${(ratio ?? 0) * 100}%` }));
 
 function splitRow(same) {
   const [{ right, wrong }] = same;

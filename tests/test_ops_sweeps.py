@@ -16,7 +16,6 @@ from gpudiff.oracle import Input, Model, Reference, reference
 from gpudiff.patterns import Domain, Draw, generate
 
 SWEEPS = Path(__file__).parent.parent / "cases" / "runtimes"
-ROUNDS = 1
 
 
 def small_point(case, rng):
@@ -68,7 +67,7 @@ def case(request):
 
 def test_the_budget_holds_in_f32(case):
     rng, judged = np.random.default_rng(zlib.crc32(case.name.encode())), []
-    for pattern in case.op.pattern_names * ROUNDS:
+    for pattern in case.op.pattern_names * 2:
         inputs, attrs, outputs = drawn(case, pattern, rng)
         references = {api: Reference(case.op, inputs, attrs, outputs, Model(api)) for api in APIS}
         for style in STYLES:

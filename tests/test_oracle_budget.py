@@ -75,6 +75,7 @@ FORMULAS = [
     ("layer_norm", welford),
     ("layer_norm", folded_norm),
     ("sigmoid", lambda x: np.where(x < 0, exp(x) / (1 + exp(x)), 1 / (1 + exp(-x)))),
+    ("sigmoid", lambda x: 1 / (1 + exp(-x))),
     ("silu", lambda x: x / (1 + exp(-x))),
     ("silu", lambda x: x / 2 + x / 2 * tanh(x / 2)),
     ("softplus", lambda x: np.where(x > 20, x, log(1 + exp(x)))),

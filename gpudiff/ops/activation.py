@@ -46,8 +46,8 @@ def selu(x: Array, alpha: float = 1.6732632423543772, gamma: float = 1.050700987
 @op(independent=elementwise, patterns=extremes("x"))
 def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
-    upper = 1 / (1 + np.exp(-np.abs(x)))
-    return either(1 / (1 + np.exp(-x)), np.where(x < 0, 1 - upper, upper), 0.5 + 0.5 * np.tanh(0.5 * x))
+    upper = 1 / (1 + np.exp(-np.abs(x)))  # it cannot overflow, and its budget covers the plain formula
+    return either(np.where(x < 0, 1 - upper, upper), 0.5 + 0.5 * np.tanh(0.5 * x))
 
 
 @op(independent=elementwise, patterns=extremes("x"))

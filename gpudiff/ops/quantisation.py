@@ -8,7 +8,8 @@ from gpudiff.dtypes import Array
 from gpudiff.ops.draws import halves, steps
 from gpudiff.ops.matmul import matmul
 from gpudiff.ops.record import dtype_named, op, require
-from gpudiff.ops.special import either
+
+_WEIGHTS_AT_ONCE = 1 << 15
 
 
 def _spread(values: Array, x: Array, axis: int, block_size: int) -> Array:
@@ -24,8 +25,8 @@ def _spread(values: Array, x: Array, axis: int, block_size: int) -> Array:
     return values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
 
 
-def _dequantized(codes: Array, scale: Array, zero: Array | int) -> Array:
-    return either((codes.astype(np.int64) - zero) * scale, codes * scale - zero * scale)
+def _dequantized(codes: Array, scale: Array, zero: Array) -> Array:
+    return codes * scale - zero * scale  # as many kernels have it; this budget covers (codes - zero) * scale too
 
 
 @op(inputs={"x": halves, "y_scale": steps})
@@ -72,9 +73,10 @@ def matmul_integer(a: Array, b: Array, a_zero_point: Array | None = None, b_zero
     return matmul(a, b if b_zero_point is None else b - b_zero_point)
 
 
-def _unpacked(packed: Array, rows: int, bits: int) -> Array:
-    """Each row's codes, from the low bits of each byte up."""
-    return (packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)).reshape(rows, -1)
+def _unpacked(packed: Array, bits: int) -> Array:
+    """The codes along the last axis, from the low bits of each byte up."""
+    codes = np.stack([packed >> shift & (2**bits - 1) for shift in range(0, 8, bits)], -1)
+    return codes.reshape(*packed.shape[:-1], -1)
 
 
 @op(inputs={"scales": steps})
@@ -93,12 +95,18 @@ def matmul_nbits(
     shape = [rows, blocks, block_size * bits // 8]
     require(list(b.shape) == shape and b.dtype == np.uint8, f"b must be u8, of shape {shape}")
     require(scales.size == rows * blocks, f"the scales must have the shape {shape[:2]}")
-    zero: Array | int = 2 ** (bits - 1)
+    zeros = np.full((rows, blocks), 2 ** (bits - 1))
     if zero_points is not None:
         packed = zero_points.dtype == np.uint8
         width = -(-blocks * bits // 8) if packed else blocks
         require(zero_points.size == rows * width, f"the zero points must have the shape {[rows, width]}")
-        zero = (_unpacked(zero_points, rows, bits) if packed else zero_points.reshape(rows, -1))[:, :blocks, None]
-    codes = _unpacked(b, rows, bits).reshape(rows, blocks, block_size)
-    weights = _dequantized(codes, scales.reshape(rows, blocks, 1), zero).reshape(rows, -1)[:, :depth]
-    return a @ weights.T if bias is None else a @ weights.T + bias
+        zeros = _unpacked(zero_points.reshape(rows, width), bits) if packed else zero_points.reshape(rows, width)
+
+    def product(cut: slice) -> Array:
+        scale = scales.reshape(rows, blocks, 1)[cut]
+        weights = _dequantized(_unpacked(b[cut], bits), scale, zeros[cut, :blocks, None])
+        return a @ weights.reshape(len(weights), -1)[:, :depth].T
+
+    step = max(_WEIGHTS_AT_ONCE, a.size) // depth + 1
+    y = np.concatenate([product(slice(start, start + step)) for start in range(0, rows, step)], -1)
+    return y if bias is None else y + bias

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array, DType, find
-from gpudiff.ops.special import erf
 from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, rounded, rule
 
 
@@ -94,7 +93,7 @@ def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = 
     low = function(*(np.where(x.spread < np.inf, x.value - x.spread, -np.inf) for x in operands))
     high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
     error = np.where(low == high, 0, np.maximum(high - value, value - low))
-    if isinstance(function, np.ufunc) or function is erf:  # an operand that overflowed may be NaN, which nothing bounds
+    if isinstance(function, np.ufunc):  # an operand that overflowed may be NaN, which nothing bounds
         for x in operands:
             if x.error is not None and not x.error.max(initial=0) < np.inf:
                 error = np.where(x.error < np.inf, error, np.inf)

@@ -18,6 +18,11 @@ def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
     """What the kernel declares at a point, as plain values. With no scope, expressions stay as written."""
     precision = kernel.precision
     found: dict[str, Any] = {}
+    for entry in scope["device"].documented if scope is not None and "device" in scope else ():
+        assert scope is not None
+        stored = {view.dtype for view in scope.inputs().values()}
+        if scope.case.op.name in entry.ops and (not entry.dtypes or stored.intersection(entry.dtypes)):
+            found |= entry.precision
     for key, choices in _FORMATS.items():
         if (expression := getattr(precision, key)) is not None:
             name = expression.text if scope is None else str(expression(scope))

@@ -42,7 +42,6 @@ def _rising(name: str, function: Callable[[Array], Array], x: Bounded) -> Bounde
 RULES["sqrt"] = lambda x: _defined(x, _rising("sqrt", lambda v: np.sqrt(np.maximum(v, 0)), x))
 RULES["log"] = partial(_rising, "log", np.log)
 RULES["tanh"] = partial(_rising, "tanh", np.tanh)
-RULES["erf"] = partial(_rising, "erf", erf)
 RULES["arctan"] = partial(_rising, "atan", np.arctan)
 
 
@@ -50,6 +49,13 @@ def _defined(x: Bounded, root: Bounded) -> Bounded:
     if x.value.min(initial=0) < 0:
         root.error = np.where(x.value < 0, np.inf, root.spread)
     return root
+
+
+@rule("erf")
+def erf_(x: Bounded) -> Bounded:
+    """By the steepest slope in the interval, since erf is too slow to take at both its ends."""
+    nearest = np.maximum(np.abs(x.value) - x.spread, 0)
+    return _evaluated("erf", x, erf(x.value), x.spread * np.exp(-nearest * nearest) * (2 / math.sqrt(math.pi)))
 
 
 @rule("exp")

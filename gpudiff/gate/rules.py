@@ -175,8 +175,6 @@ class Rules:
         fate = "no longer in the case" if example is None else "now skipped" if unrun else "now weak"
         message = f"{lost:,} of {count(sum(p.then.judged for p in self.pairs), 'check')} {fate}"
         message += f": {example.reason}" if example else ""
-        # Stress patterns are too erratic to be judged one at a time, and many pools are many chances.
-        ordinary = [growth for growth in suspects if not growth.pair.checks[0].stress]
         certain = (
             unrun
             or (self.same_seed and not self.cell.expected)

@@ -49,6 +49,8 @@ function heatMap({ heat, shape, output, wrong }) {
   );
 }
 
+const edgeName = (edge) => (edge < 1e3 ? share(edge) : `1e${Math.round(Math.log10(edge))}`);
+
 function histogram({ histogram: bins }) {
   const [step, floor, reach] = [448 / bins.length, 154, 124];
   const scale = reach / Math.log1p(Math.max(...bins, 1));
@@ -60,7 +62,7 @@ function histogram({ histogram: bins }) {
           svg("title", null, `${count(number, "element")}: ${binName(bin)}`)),
         label(x + step / 2, floor - height - 4, "middle", number < 1e4 ? number : `${Math.round(number / 1e3)}k`),
       ],
-      bin < data.edges.length && label(x + (bin ? step : step / 2), floor + 16, "middle", bin ? share(data.edges[bin]).replace("10000", "1e4").replace("1000", "1e3") : "0"),
+      bin < data.edges.length && label(x + (bin ? step : step / 2), floor + 16, "middle", bin ? edgeName(data.edges[bin]) : "0"),
     ];
   });
   const edge = 6 + FIRST_OVER * step;

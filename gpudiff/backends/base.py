@@ -1,5 +1,6 @@
 """What every backend has in common."""
 
+import importlib.util
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,15 @@ from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Program
 
 
+REFUSED = 77  # a worker's exit code, where a runtime can refuse a launch only by ending the process
+
+
 class Driver(NamedTuple):
     """A process to look for devices in. Earlier drivers keep the bare ids."""
 
     environment: Mapping[str, str | None]  # None unsets a variable
     efforts: tuple[str, ...] = ("quick", "normal", "deep")
+    suffix: str = ""  # for the ids of its devices
 
 
 class Skip(Exception):
@@ -33,6 +38,7 @@ class Device(ABC):
     """Opening one proves that it can run a kernel, and raises if it cannot."""
 
     info: DeviceInfo
+    remark: str | None = None  # `run` may set it, for the check's record: which precision ran, say
 
     def compile(self, program: Program) -> Any:
         raise NotImplementedError
@@ -40,6 +46,10 @@ class Device(ABC):
     @abstractmethod
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Sequence[Array]:
         """Takes each buffer's bytes, read-only and with their guards, and gives them as the kernel left them."""
+
+
+def has_module(name: str) -> bool:
+    return importlib.util.find_spec(name) is not None
 
 
 def slug(name: str) -> str:

@@ -30,6 +30,7 @@ class Fleet:
             if isinstance(found, str):
                 self.problems[handle.backend] += [found] * bool(found)
                 continue
+            found.id += handle.driver.suffix
             bare, twins = found.id, 1
             while found.id in self.handles:
                 twins += 1

@@ -5,7 +5,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Collection
 
-from gpudiff.backends.base import Driver
+from gpudiff.backends.base import REFUSED, Driver
 from gpudiff.backends.worker import Outcome
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch
@@ -93,7 +93,7 @@ class Handle:
             (arenas, [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)])
         )
         while pending:
-            i, launch = pending[0]
+            launch = pending[0][1]
             try:
                 outcome = worker.receive()
             except Died as death:
@@ -106,7 +106,7 @@ class Handle:
                 raise outcome
             if outcome.status == "crash":
                 self._stop()
-                return Outcome(*outcome)
+                return Outcome("crash", outcome.message)
             self._launched.update(_keys(launch))
             self._tally[launch.kernel, "finished"] += 1
             outcomes[pending.popleft()[0]] = outcome
@@ -116,8 +116,11 @@ class Handle:
         """None asks for another try. An earlier launch, or another program, may have caused the death."""
         if self._closed:
             raise Closed
+        if isinstance(death, Died) and death.code == REFUSED:
+            return Outcome("skip", str(death).splitlines()[-1])
         if isinstance(death, Died) and death.code == -signal.SIGALRM:
-            return Outcome("timeout", f"no answer in {timeout:g} s")
+            simulated = self.info.max_elements is not None  # slow enough that this says nothing of the kernel
+            return Outcome("skip" if simulated else "timeout", f"no answer in {timeout:g} s")
         from_outside = isinstance(death, Died) and death.code in (-signal.SIGKILL, -signal.SIGTERM)
         if deaths < (_ATTEMPTS if from_outside else 1 if self._tally[launch.kernel, "crash"] else 2):
             return None

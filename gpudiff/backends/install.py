@@ -11,7 +11,7 @@ from gpudiff.errors import UserError
 PACKAGES = {
     "lavapipe": ("mesa-lavapipe ==26.2.3", "libvulkan-loader ==1.4.357.0"),
     "pocl": ("pocl-cpu ==7.1",),
-    "ggml": ("llama.cpp ==9222 vulkan*",),
+    "ggml": ("llama.cpp ==9222 cpu_*",),
 }
 DEFAULT = ("lavapipe", "pocl")
 COMMAND = "gpudiff drivers install"

@@ -1,9 +1,11 @@
 """OpenCL C kernels, through pyopencl."""
 
+import importlib.util
 import math
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -28,22 +30,32 @@ def drivers() -> list[Driver]:
     """One process for each ICD: two drivers in one process can abort it, or hide each other."""
     ours = install.installed("pocl")
     system = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+    pyopencl = importlib.util.find_spec("pyopencl")
+    wheels = Path(str(pyopencl and pyopencl.origin)).parent / ".libs"  # where drivers from PyPI register
     icds = [
-        *(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()),
         *(sorted(system.glob("*.icd")) if system.is_dir() or system.parent.name == "OpenCL" else [system]),
         *filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)),
+        *sorted(wheels.glob("*.icd")),
     ]
     shared = {"OCL_ICD_FILENAMES": None, "POCL_WORK_GROUP_SPECIALIZATION": "0", "PYOPENCL_NO_CACHE": "1"}
-    return [Driver({"OCL_ICD_VENDORS": icd} | shared) for icd in dict.fromkeys(map(str, icds))] or [Driver(shared)]
+    # PoCL 7.1's default way of running a work-group drops the guard from a store that follows barriers in a loop.
+    sound = {"POCL_WORK_GROUP_METHOD": os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")}
+    found = {str(icd): sound for icd in (ours.glob("etc/OpenCL/vendors/*.icd") if ours else ())}
+    found |= {str(icd): {} for icd in icds if str(icd) not in found}
+    return [Driver({"OCL_ICD_VENDORS": icd, **shared, **own}) for icd, own in found.items()] or [Driver(shared)]
 
 
 def find() -> list[Callable[[], Device]]:
     import pyopencl as cl
 
+    from gpudiff.backends.oclgrind import Oclgrind
+
+    os.environ["PYOPENCL_HOME"] = os.devnull  # or its loader adds every driver from PyPI to this process
     try:
-        return [partial(OpenCL, device) for platform in cl.get_platforms() for device in platform.get_devices()]
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error:  # as the loader reports that there are none
         return []
+    return [partial(Oclgrind if device.platform.name == "Oclgrind" else OpenCL, device) for device in devices]
 
 
 class OpenCL(Device):
@@ -54,18 +66,19 @@ class OpenCL(Device):
         self.device, self.context = device, self.cl.Context([device])
         self.queue = self.cl.CommandQueue(self.context)
         self.extensions = device.extensions.split()
-        self.moats: list[Moat] = []
+        self.moats: defaultdict[int, Moat] = defaultdict(Moat)
         self.pool: dict[int, Any] = {}
         on_cpu = bool(device.type & self.cl.device_type.CPU)
         platform = _PLATFORMS.get(device.platform.name) or slug(device.platform.name)
         if platform == "pocl" and not shutil.which("ld"):
             raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
         self.in_host_memory, total = self._probe(on_cpu)
+        vendor = "PoCL" if platform == "pocl" else device.platform.name
         version = re.findall(r"(\d)\.(\d)", device.version)[0]
         self.info = DeviceInfo(
             id=f"opencl:{platform if on_cpu else slug(device.name)}",
             name=device.name.strip(),
-            driver=f"{'PoCL' if platform == 'pocl' else device.platform.name} {device.driver_version}",
+            driver=f"{vendor} {device.driver_version.removeprefix(vendor).strip()}",
             api="opencl",
             hardware=not on_cpu,
             truncates=total == 1,
@@ -127,36 +140,40 @@ class OpenCL(Device):
             if buffer.length > self.info.max_buffer:
                 raise Skip(f"'{buffer.name}' is over the device's limit of {self.info.max_buffer:,} bytes for a buffer")
         try:
-            buffers, after = self._upload(launch, before)
+            buffers = self._upload(launch, before)
             held = []  # a kernel does not keep its arguments alive
             for kernel, dispatch in zip(compiled, launch.dispatches, strict=True):
                 held.append([self._argument(argument, buffers) for argument in dispatch.arguments])
                 self._enqueue(kernel, dispatch, held[-1])
-            if not self.in_host_memory:
-                for slot, memory in enumerate(after):
-                    cl.enqueue_copy(self.queue, memory, self.pool[slot], is_blocking=False).wait()
-            self.queue.finish()
+            return self._download(buffers, before)
         except cl.Error as error:
             if error.code in (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY):
                 raise Skip("the device is out of memory") from None
             raise Fault("crash", str(error)) from None
-        return after
 
-    def _upload(self, launch: Launch, before: list[Array]) -> tuple[list[Any], list[Array]]:
-        """The buffers to bind, which have their guards around them, and where the bytes will be afterwards."""
-        cl, sizes = self.cl, [max(buffer.size, 1) for buffer in launch.buffers]
+    def _upload(self, launch: Launch, before: list[Array]) -> list[Any]:
+        """The buffers to bind. Their guards lie around them."""
+        cl, bound = self.cl, []
+        for slot, (buffer, memory) in enumerate(zip(launch.buffers, before, strict=True)):
+            size = max(buffer.size, 1)
+            if self.in_host_memory:
+                body = self.moats[slot].hold(memory)[FRONT : FRONT + size]
+                bound.append(cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=body))
+            else:
+                if slot not in self.pool or self.pool[slot].size < len(memory):
+                    self.pool[slot] = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(len(memory), 1 << 22))
+                cl.enqueue_copy(self.queue, self.pool[slot], memory)
+                bound.append(self.pool[slot].get_sub_region(FRONT, size))
+        return bound
+
+    def _download(self, buffers: list[Any], before: list[Array]) -> list[Array]:
         if self.in_host_memory:
-            self.moats += [Moat() for _ in range(len(self.moats), len(before))]
-            after = [moat.hold(memory) for moat, memory in zip(self.moats, before, strict=False)]
-            flags = cl.mem_flags.USE_HOST_PTR
-            return [cl.Buffer(self.context, flags, hostbuf=memory[FRONT:]) for memory in after], after
-        for slot, memory in enumerate(before):
-            if slot not in self.pool or self.pool[slot].size < len(memory):
-                self.pool[slot] = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(len(memory), 1 << 22))
-            cl.enqueue_copy(self.queue, self.pool[slot], memory)
-        return [self.pool[slot].get_sub_region(FRONT, size) for slot, size in enumerate(sizes)], list(
-            map(np.empty_like, before)
-        )
+            self.queue.finish()
+            return [self.moats[slot].held for slot in range(len(before))]
+        after = list(map(np.empty_like, before))
+        for slot, memory in enumerate(after):
+            self.cl.enqueue_copy(self.queue, memory, self.pool[slot])
+        return after
 
     def _argument(self, argument: Argument, buffers: list[Any]) -> Any:
         if isinstance(argument, Constants):

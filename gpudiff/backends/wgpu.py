@@ -54,7 +54,14 @@ def load_vulkan() -> None:
         ctypes.CDLL(loader, ctypes.RTLD_GLOBAL)
 
 
-drivers = vulkan_drivers
+def drivers() -> list[Driver]:
+    """A deep run also tries our lavapipe at its other subgroup sizes."""
+    found = vulkan_drivers()
+    widths = (128, 512) if install.installed("lavapipe") else ()
+    return found + [
+        Driver({**found[0].environment, "LP_NATIVE_VECTOR_WIDTH": str(bits)}, ("deep",), f"-subgroup{bits // 32}")
+        for bits in widths
+    ]
 
 
 def find() -> list[Callable[[], Device]]:

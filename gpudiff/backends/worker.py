@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     status: str  # "ran", "skip", or the reason for a failure
     message: str = ""
     returned: tuple[bool, ...] = ()  # for each buffer; one that only held inputs and is unchanged stays behind
+    remark: str | None = None
 
 
 def main(channel: Channel) -> None:
@@ -81,13 +82,13 @@ def _serve(channel: Channel, device: Device) -> None:
 
 def _run(device: Device, launch: Launch, programs: list[Any], source: Arena, target: Arena) -> Outcome:
     before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
-    returned, start = [], launch.returns
+    returned, start, device.remark = [], launch.returns, None
     for buffer, old, new in zip(launch.buffers, before, device.run(launch, programs, before), strict=True):
         returned.append(buffer.written or not _same(old, new))
         if returned[-1]:
             target.bytes(start, buffer.length)[:] = new
         start += buffer.length
-    return Outcome("ran", returned=tuple(returned))
+    return Outcome("ran", returned=tuple(returned), remark=device.remark)
 
 
 def _same(old: Array, new: Array) -> bool:

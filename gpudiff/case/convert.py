@@ -98,8 +98,8 @@ def _scalar(node: Node, hint: Any, what: str) -> Any:
         return node.text
     if hint is Path:
         return Path(os.path.normpath(Path(node.place.file).parent / node.text.replace("\\", "/")))
-    if isinstance(value, bool) == (hint is bool) and isinstance(value, int | float):
-        if abs(value) < 2**64 and hint(value) == value:
-            return hint(value)
+    numeric = isinstance(value, int | float) and isinstance(value, bool) == (hint is bool)
+    if numeric and abs(value) < 2**64 and hint(value) == value:
+        return hint(value)
     names = {int: "a whole number", float: "a number", bool: "true or false"}
     raise UserError(f"{what} must be {names[hint]}, not '{node.text}'", node.place)

@@ -1,4 +1,4 @@
-"""A job takes batches of setups through the oracle and the judge. One runs in the main process, the rest in their own."""
+"""Jobs take batches of setups through the oracle and the judge. All but one run in processes of their own."""
 
 import traceback
 from collections.abc import Callable

@@ -4,7 +4,7 @@ import os
 
 from gpudiff.arena import Arena, new_descriptor
 from gpudiff.case import Case
-from gpudiff.engine.run import tasks
+from gpudiff.engine.tasks import tasks
 from gpudiff.engine.trial import Trial
 from gpudiff.plan.cover import plan
 from gpudiff.plan.device import DeviceInfo

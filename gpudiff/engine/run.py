@@ -4,7 +4,6 @@ import dataclasses
 import os
 import sys
 import time
-import zlib
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +12,9 @@ import numpy as np
 
 from gpudiff import __version__, backends
 from gpudiff.case import Case, Kernel, default_paths, load_cases
-from gpudiff.engine.job import Task
 from gpudiff.engine.options import Options
 from gpudiff.engine.session import Session
+from gpudiff.engine.tasks import share, tasks
 from gpudiff.errors import UserError
 from gpudiff.files import read_text
 from gpudiff.filters import select_devices, selects_kernel
@@ -61,7 +60,10 @@ def run(
     devices = [found[id_] for id_ in select_devices(patterns, found)]
     results.devices = [model.Device(d.id, d.name, d.driver, d.hardware, d.quirks) for d in devices]
     results.missing = {name: remedy for name, remedy in session.fleet.missing().items() if name in needed}
-    work = [(case, tasks(case, kernels, plans[case], devices)) for case, kernels in chosen.items()]
+    work = [
+        (case, share(case, tasks(case, kernels, plans[case], devices, options.effort), options.shard))
+        for case, kernels in chosen.items()
+    ]
     for case, kernels in chosen.items():
         results.cases.append(model.Case(case.name, str(case.path), case.op.name, case.title, case.origin))
         results.kernels += [_describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
@@ -88,22 +90,6 @@ def shortest(path: Path) -> Path:
     return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path
 
 
-def tasks(case: Case, kernels: list[Kernel], setups: list[Setup], devices: list[DeviceInfo]) -> list[Task]:
-    pairs = [(kernel, device) for kernel in kernels for device in devices if device.backend == kernel.backend]
-    found = []
-    for setup in setups:
-        scope = Scope(case, setup.point, setup.layout)
-        excluded = {kernel for kernel in kernels if kernel.where and scope.on(kernel, None).unmet(kernel.where)}
-        targets = [
-            (kernel.name, device.id)
-            for kernel, device in pairs
-            if kernel not in excluded and (device.max_elements is None or setup.size <= device.max_elements)
-        ]
-        if targets:
-            found.append(Task(setup, targets))
-    return found
-
-
 def _header(paths: list[Path], options: Options) -> model.Results:
     return model.Results(
         seed=options.seed,
@@ -127,11 +113,7 @@ def _setups(case: Case, only: Setup | None, options: Options) -> list[Setup]:
         if condition := Scope(case, only.point, only.layout).unmet(case.where + case.kernels[0].where):
             raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)
         return [sized(case, only)]
-    setups = plan(case, options.effort)
-    if options.shard is None:
-        return setups
-    index, shards = options.shard
-    return setups[(index + zlib.crc32(case.name.encode())) % shards :: shards]
+    return plan(case, options.effort)
 
 
 def _describe(

@@ -143,7 +143,9 @@ class Trial:
         step = kernel.passes[0]
         if step.entry is None:
             raise UserError("name the function too: file.py:function", step.place)
-        arguments = {name: scope[name] for name in (*self.case.sweep, *self.case.let)}
+        case = self.case
+        names = (*case.op.defaults, *case.attrs, *case.sweep, *case.let, *case.inputs, *case.outputs, *kernel.scratch)
+        arguments = {name: scope[name] for name in names}
         arguments |= {name: value(scope) for name, value in step.args.items() if isinstance(value, Expression)}
         return node._replace(function=(str(step.source), step.entry(scope)), arguments=arguments)
 
@@ -174,6 +176,7 @@ class Trial:
     def _conclude(self, attempt: Attempt, answers: list[Answer | None]) -> None:
         check = attempt.check
         for outcome in attempt.outcomes:
+            check.remark = outcome.remark
             if outcome.status == "skip":
                 check.reason = outcome.message
             elif outcome.status != "ran":

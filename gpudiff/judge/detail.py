@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudiff.dtypes import Array
 from gpudiff.judge.compare import Comparison, Target
-from gpudiff.oracle.reference import Region
+from gpudiff.oracle.reference import Region, part_of
 from gpudiff.results.model import HISTOGRAM_EDGES, Detail, Element, Number
 
 _ROWS, _COLUMNS, _ELEMENTS = 32, 64, 8
@@ -30,7 +30,7 @@ def detail(name: str, actual: Array, comparison: Comparison, blocks: Iterable[tu
     histogram = np.zeros(len(HISTOGRAM_EDGES) + 1, np.int64)
     worst: list[tuple[float, Element]] = []
     for region, target in blocks:
-        part = actual[(*region, ...)]
+        part = part_of(actual, region)
         ratios[region] = own = comparison.ratios(target, part)
         flat = own.ravel()
         histogram += np.bincount(np.searchsorted(HISTOGRAM_EDGES, flat), minlength=len(histogram))

@@ -10,6 +10,7 @@ from gpudiff.judge.compare import Comparison, Target
 from gpudiff.judge.detail import describe, detail
 from gpudiff.judge.guards import trespass
 from gpudiff.oracle import Reference
+from gpudiff.oracle.reference import part_of
 from gpudiff.plan.images import Image
 from gpudiff.plan.launch import FRONT
 from gpudiff.plan.views import View
@@ -64,7 +65,7 @@ def compare(reference: Reference, answers: Sequence[Answer]) -> None:
                     for answer in answers:
                         array = answer.arrays[i]
                         assert array is not None
-                        answer.comparisons[i].add(target, region, array[(*region, ...)])
+                        answer.comparisons[i].add(target, region, part_of(array, region))
 
 
 def conclude(check: Check, reference: Reference, answer: Answer) -> None:

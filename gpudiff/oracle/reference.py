@@ -20,6 +20,10 @@ BLOCK_ELEMENTS = 1 << 15
 Region = tuple[slice, ...]  # of an output's leading axes
 
 
+def part_of(array: Array, region: Region) -> Array:
+    return array[region] if region else array
+
+
 class Input(NamedTuple):
     data: Array
     dtype: DType

@@ -117,8 +117,8 @@ class _Binder:
         else:
             return _scalar(path, type_, value, place)
         data = bytearray()
-        for offset, *part in parts:
-            data += bytes(offset - len(data)) + self.packed(*part, parameter)  # type: ignore[call-arg]
+        for offset, name, inner, item, at in parts:
+            data += bytes(offset - len(data)) + self.packed(name, inner, item, at, parameter)
         return bytes(data.ljust(type_.size, b"\0"))
 
 

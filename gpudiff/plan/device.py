@@ -1,8 +1,19 @@
 """What planning needs to know of a device."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from gpudiff.case.expression import Record
+
+
+class Documented(NamedTuple):
+    """A lower precision that a runtime's own documentation states. A case's declarations override it."""
+
+    ops: Collection[str]
+    dtypes: Collection[str]  # it applies where an input has one of these; empty for any
+    precision: dict[str, Any]
+    source: str
 
 
 @dataclass
@@ -14,6 +25,7 @@ class DeviceInfo(Record):
     hardware: bool = False
     quirks: list[str] = field(default_factory=list)
     truncates: bool = False  # its additions do not round to nearest
+    documented: list[Documented] = field(default_factory=list)
     macros: dict[str, str] = field(default_factory=dict)  # that its compiler defines
     max_group_size: int = 256
     max_groups: int = 65535

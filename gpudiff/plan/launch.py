@@ -62,7 +62,7 @@ class Node(NamedTuple):
     attrs: dict[str, Any]  # only those that the case gives
     precision: dict[str, Any]  # as declared
     function: tuple[str, str] | None = None  # the file and name of a Python kernel
-    arguments: dict[str, Any] | None = None  # the point's other values and the kernel's `args`
+    arguments: dict[str, Any] | None = None  # all that a Python kernel's parameters can bind
 
 
 class Launch(NamedTuple):

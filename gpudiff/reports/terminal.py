@@ -105,9 +105,7 @@ def where(check: Check) -> str:
 
 
 def _note(results: Results, row: Row, device: str, cell: Cell) -> list[str]:
-    lines = [
-        f"{_styled('FAIL' if cell.verdict == 'fail' else 'CAUGHT', cell.verdict)} {_title(row)} on {device}: {failure_tally(cell)}"
-    ]
+    lines = [f"{_styled(cell.verdict.upper(), cell.verdict)} {_title(row)} on {device}: {failure_tally(cell)}"]
     for reason in dict.fromkeys(check.reason for check in sorted(cell.failures, key=lambda c: (c.stress, c.size))):
         key = (row.kernel.case, row.kernel.name, device, reason)
         found = next((d for d in results.diagnoses if (d.case, d.kernel, d.device, d.reason) == key), None)

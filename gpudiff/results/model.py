@@ -96,6 +96,7 @@ class Check(Struct, kw_only=True):
     rms: float | None = None
     ulp: float | None = None  # the largest error, in units in the last place of the largest output
     message: str | None = None  # of a failure: its worst element, or the driver's words
+    remark: str | None = None  # from the backend, such as the precision that ran
     detail: Detail | None = None  # kept for the smallest few failures of each kind
 
 

@@ -72,9 +72,7 @@ def summarise(results: Results) -> list[Row]:
     for check in results.checks:
         row = rows[check.case, check.kernel]
         if (cell := row.cells.get(check.device)) is None:
-            expected = row.kernel.expect == "fail" and check.device in select_devices(
-                row.kernel.expect_on, ids
-            )
+            expected = row.kernel.expect == "fail" and check.device in select_devices(row.kernel.expect_on, ids)
             cell = row.cells[check.device] = Cell(expected)
         cell.checks.append(check)
         cell.counts[check.status] += 1
@@ -94,7 +92,6 @@ def exit_code(results: Results) -> Exit:
 
 def replay_command(results: Results, check: Check) -> str:
     path = next(case.path for case in results.cases if case.name == check.case)
-    seed = ["--seed", str(results.seed)] if results.seed else []
-    return shlex.join(
-        ["gpudiff", "run", f"./{path}" if path.startswith("-") else path, "--only", check.id, *seed]
-    )
+    flags = ["--seed", str(results.seed)] if results.seed else []
+    flags += ["--effort", "deep"] * (results.effort == "deep")  # for its devices, repeats and timeout
+    return shlex.join(["gpudiff", "run", f"./{path}" if path.startswith("-") else path, "--only", check.id, *flags])

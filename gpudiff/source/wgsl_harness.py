@@ -69,7 +69,7 @@ def _builtin(module: Module, parameters: list[tuple[dict[str, str], str, str]], 
 
 
 def _zero(module: Module, target: str, type_: str, share: tuple[str, str] | None, depth: int) -> str:
-    """Statements that clear a variable. `share` is this invocation and their number, until a loop has split the work."""
+    """Statements that clear a variable. `share` is this invocation and their number, until a loop uses it."""
     name, arguments = template(module.resolve(type_))
     if name == "array":
         i, (first, step) = f"gpudiff_i{depth}", share or ("0u", "1u")

@@ -1,0 +1,38 @@
+"""For backends whose kernels take and return plain arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpudiff.backends.base import Fault
+from gpudiff.dtypes import Array, pack_nibbles, unpack_nibbles
+from gpudiff.plan.launch import FRONT, Launch
+from gpudiff.plan.views import View
+
+
+def slot(launch: Launch, view: View) -> int:
+    return next(i for i, buffer in enumerate(launch.buffers) if buffer.name == view.buffer)
+
+
+def read_inputs(launch: Launch, before: list[Array]) -> dict[str, Array]:
+    """Dense copies. 4-bit data comes unpacked."""
+    assert launch.node is not None
+    arrays = {}
+    for name, view in launch.node.inputs.items():
+        array = view.within(before[slot(launch, view)][FRONT:])
+        arrays[name] = unpack_nibbles(array, view.type, view.shape) if view.type.nibbles else array.copy()
+    return arrays
+
+
+def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Array]) -> list[Array]:
+    """The buffers with these outputs in their places."""
+    assert launch.node is not None
+    after = [memory.copy() if buffer.written else memory for buffer, memory in zip(launch.buffers, before, strict=True)]
+    for name, array in arrays.items():
+        if view := launch.node.outputs[name]:
+            if array.shape != view.shape:
+                raise Fault("value", f"{name} has the shape {list(array.shape)}, expected {list(view.shape)}")
+            with np.errstate(all="ignore"):
+                values = array.astype(view.type.numpy, copy=False)
+            view.within(after[slot(launch, view)][FRONT:])[...] = pack_nibbles(values) if view.type.nibbles else values
+    return after

@@ -1,0 +1,45 @@
+"""Which kernels run on which devices at each setup."""
+
+import zlib
+
+from gpudiff.case import Case, Kernel
+from gpudiff.engine.job import Task
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup
+
+# The checks of each kernel that a simulator gets.
+SIMULATED = {"quick": 2, "normal": 6, "deep": 48}
+
+
+def tasks(
+    case: Case, kernels: list[Kernel], setups: list[Setup], devices: list[DeviceInfo], effort: str = "normal"
+) -> list[Task]:
+    found = [Task(setup, []) for setup in setups]
+    for kernel in kernels:
+        own = [device for device in devices if device.backend == kernel.backend]
+        taken = [task for task in found if own and _takes(case, kernel, task.setup)]
+        for device in own:
+            for task in taken if device.max_elements is None else _few(taken, device.max_elements, SIMULATED[effort]):
+                task.targets.append((kernel.name, device.id))
+    return [task for task in found if task.targets]
+
+
+def _takes(case: Case, kernel: Kernel, setup: Setup) -> bool:
+    return not kernel.where or not Scope(case, setup.point, setup.layout).on(kernel, None).unmet(kernel.where)
+
+
+def _few(taken: list[Task], max_elements: int, count: int) -> list[Task]:
+    """Small ones, spread from the largest down. The values make little difference to a race."""
+    small = [task for task in taken if task.setup.size <= max_elements]
+    plain = [task for task in small if task.setup.values == small[0].setup.values]
+    plain.sort(key=lambda task: -task.setup.size)
+    return plain[:: max(1, -(-len(plain) // count))]
+
+
+def share(case: Case, whole: list[Task], shard: tuple[int, int] | None) -> list[Task]:
+    """By each setup's name, so that shards agree even where their machines have different devices."""
+    if shard is None:
+        return whole
+    index, shards = shard
+    return [task for task in whole if zlib.crc32(f"{case.name}/{task.setup.name}".encode()) % shards == index - 1]

@@ -156,6 +156,13 @@ def test_the_bound_on_sums_holds_for_hard_terms(n):
             assert passes(OPS["reduce_sum"], order(x)[:, None], attrs={"axes": [1]}, data=x), name
 
 
+def test_the_bound_on_sums_holds_for_ramps():
+    """A step near a multiple of the accumulator's spacing rounds one way for a long run, and then the other way."""
+    x = (np.random.default_rng(600).uniform(0.5, 4, (5000, 1)) * np.arange(1, 601)).astype(F)
+    for order in (sequential, ORDERS["reversed"]):
+        assert passes(OPS["reduce_sum"], order(x)[:, None], attrs={"axes": [1]}, data=x)
+
+
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("order", ORDERS.values())
 class TestSharpness:

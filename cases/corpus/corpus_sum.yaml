@@ -1,0 +1,33 @@
+op: reduce_sum
+sweep:
+  rows: {min: 1, max: 4}
+  cols: {min: 1, max: 70000}
+attrs: {axes: [-1]}
+inputs:
+  data: {shape: [rows, cols]}
+outputs:
+  y: {}
+kernels:
+  - &atomic
+    name: atomic
+    source: sum.cl
+    threads: [ceil(cols / 256), rows]
+    zeroed: [y]
+  - <<: *atomic
+    name: kahan
+    defines: {KAHAN: true}
+  - <<: *atomic
+    name: lost-term
+    defines: {LOST_TERM: true}
+    expect: fail
+    note: "threshold: term 4,096 is left out"
+  - <<: *atomic
+    name: short-index
+    defines: {SHORT_INDEX: true}
+    expect: fail
+    note: "threshold: the index wraps at 16 bits"
+  - <<: *atomic
+    name: not-atomic
+    defines: {NOT_ATOMIC: true}
+    expect: fail
+    note: "race: partial sums are added with a plain +="

@@ -11,4 +11,6 @@ inputs:
 outputs:
   y: {}
 kernels:
-  - {name: torch, source: "torch_kernels.py:matmul"}
+  - {name: torch, source: "torch_kernels.py:matmul", args: {reduced: false}}
+  # By default PyTorch lets cuBLAS add up split-K parts in the inputs' type; see its notes on numerical accuracy.
+  - {name: torch-default, source: "torch_kernels.py:matmul", args: {reduced: true}, precision: {accumulate: T}}

@@ -28,6 +28,8 @@ class Handle:
     def __init__(self, backend: str, driver: Driver, index: int, descriptors: Collection[int]) -> None:
         self.backend, self.driver, self.index, self.descriptors = backend, driver, index, descriptors
         self.siblings = 0  # the devices of this driver
+        self.first_launch_seconds: float = FIRST_LAUNCH_SECONDS
+        self.give_up = GIVE_UP
         self._worker: Worker | None = None
         self._closed = False
         self._busy, self._starting = threading.Lock(), threading.Lock()
@@ -87,7 +89,9 @@ class Handle:
         """Runs launches until one takes the worker with it. That one stays at the front."""
         worker = self._worker
         assert worker is not None
-        allowances = [0 if self._launched.issuperset(_keys(launch)) else FIRST_LAUNCH_SECONDS for _, launch in pending]
+        allowances = [
+            0 if self._launched.issuperset(_keys(launch)) else self.first_launch_seconds for _, launch in pending
+        ]
         worker.log = b""
         worker.send(
             (arenas, [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)])
@@ -127,7 +131,7 @@ class Handle:
         return death if isinstance(death, Outcome) else Outcome("crash", f"the driver's process died: {death}")
 
     def _given_up(self, kernel: str) -> str | None:
-        for reason, limits in GIVE_UP.items():
+        for reason, limits in self.give_up.items():
             if self._tally[kernel, reason] >= (limit := limits[bool(self._tally[kernel, "finished"])]):
                 return f"not tried after {limit} {'timeouts' if reason == 'timeout' else 'crashes'}"
         return None

@@ -41,8 +41,19 @@ def drivers() -> list[Driver]:
     # PoCL 7.1's default way of running a work-group drops the guard from a store that follows barriers in a loop.
     sound = {"POCL_WORK_GROUP_METHOD": os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")}
     found = {str(icd): sound for icd in (ours.glob("etc/OpenCL/vendors/*.icd") if ours else ())}
-    found |= {str(icd): {} for icd in icds if str(icd) not in found}
+    libraries = {_library(Path(icd)): str(icd) for icd in reversed([*found, *icds])}  # one may be listed twice
+    found |= {icd: {} for icd in reversed(libraries.values()) if icd not in found}
     return [Driver({"OCL_ICD_VENDORS": icd, **shared, **own}) for icd, own in found.items()] or [Driver(shared)]
+
+
+def _library(icd: Path) -> str:
+    """Its file's name alone, unless it lies outside the loader's own folders."""
+    library = Path(icd.read_text(errors="replace").strip()) if icd.suffix == ".icd" and icd.is_file() else icd
+    return (
+        library.name.partition(".so")[0]
+        if not library.is_absolute() or library.parts[1] in ("usr", "lib")
+        else str(library)
+    )
 
 
 def find() -> list[Callable[[], Device]]:

@@ -47,6 +47,7 @@ class Pass:
     threads: Expression | None
     shared_bytes: Expression | None
     where: list[Expression]
+    overlay: dict[str, str] = field(default_factory=dict)  # text to read in place of these files
 
 
 @dataclass(eq=False)

@@ -28,8 +28,11 @@ def _worst_case(model: Model, terms: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _partners(terms: int) -> Array:
-    """Each term's partner, at a golden-ratio stride so that no period of the data lines up with it."""
-    return np.arange(terms) * (int(terms * 0.618) | 1) % terms
+    """Each term's partner: the next in a fixed shuffle, so that no period of the data lines up with it."""
+    order = np.random.default_rng(terms).permutation(terms)
+    partners = np.empty_like(order)
+    partners[order] = np.roll(order, 1)
+    return partners
 
 
 def _likely(model: Model, rows: Array, mass: Array) -> Array:
@@ -43,10 +46,11 @@ def _likely(model: Model, rows: Array, mass: Array) -> Array:
     spacing = np.ldexp(unit, np.frexp(mass)[1])[..., None]
     steps = rows * (1 / spacing)
     work = steps.take(_partners(terms), axis=-1)
-    work[..., :-1] -= work[..., 1:]
+    work -= steps
     alike = np.count_nonzero(np.abs(work, out=work) < 1 / 64, axis=-1)
     steps -= np.rint(steps, out=work)
-    bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + np.abs(steps.sum(-1)) * spacing[..., 0]
+    drift = np.ptp(steps.cumsum(-1, out=work), axis=-1)  # it builds up in runs, which may cancel over the row
+    bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + drift * spacing[..., 0]
     return bound
 
 

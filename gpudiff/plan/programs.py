@@ -51,7 +51,7 @@ def _source(step: Pass, defines: Pairs, macros: Pairs) -> Source:
     flagged = {text.partition("=")[0]: text.partition("=")[2] if "=" in text else "1" for f, text in flags if f == "D"}
     folders = [*step.include, *(Path(step.place.file).parent / text for flag, text in flags if flag == "I")]
     try:
-        return preprocess(step.source, flagged | dict(defines), folders, dict(macros), step.place)
+        return preprocess(step.source, flagged | dict(defines), folders, dict(macros), step.place, step.overlay)
     except ValueError as error:
         raise UserError(f"in defines: {error}", step.place) from None
 

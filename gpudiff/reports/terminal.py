@@ -80,18 +80,14 @@ def _table(results: Results, rows: list[Row]) -> list[str]:
 
 
 def _caught(rows: list[Row]) -> list[str]:
-    """Known bugs get a line each, which keeps a green run short."""
+    """Known bugs get a line or two each, which keeps a green run short."""
     lines = []
     for row in rows:
         if row.verdict == "caught":
             check = easiest(check for cell in row.cells.values() for check in cell.failures)
-            note = f" ({row.kernel.note})" if row.kernel.note else ""
-            lines.append(printable(f"  {row.kernel.case} / {row.kernel.name}: {_headline(check)}{note}"))
+            lines.append(f"  {_title(row)}: {printable(_first_line(check.message))}")
+            lines += [click.style(f"      {printable(row.kernel.note)}", dim=True)] * bool(row.kernel.note)
     return [_styled("Caught, as expected:", "caught"), *lines] if lines else []
-
-
-def _headline(check: Check) -> str:
-    return (check.message or "").partition("\n")[0]
 
 
 def _deserves_note(results: Results, cell: Cell) -> bool:
@@ -137,8 +133,12 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
     for row in rows:
         if row.verdict == "unchecked" and not (row.partial and results.checks):
             unchecked.setdefault(_why_unchecked(results, row), []).append(row.name)
-    lines += [f"Not checked ({why}): {', '.join(names)}" for why, names in unchecked.items()]
+    lines += [f"Not checked ({why}): {_some(names)}" for why, names in unchecked.items()]
     return [click.style(printable(line), fg="yellow") for line in lines]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
 
 
 def _first_line(text: str | None) -> str:

@@ -171,7 +171,7 @@ def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
                 kernels[scope + called[1]] = at, text.partition("{")[0], called.end() - 1
             else:
                 types.declare(text)
-        name = choose_entry(name.strip() or None, kernels, next(iter(source.files)))
+        name = choose_entry(name.strip() or None, kernels, source.file)
         start, head, opening = kernels[name]
         at = start
         types.instantiate(head[:opening], split(arguments.strip()[:-1]))

@@ -18,6 +18,7 @@ MAX_LINES = 100_000  # with includes
 
 @dataclass
 class Source:
+    file: str
     expanded: str = ""  # with no comment, macro or directive left
     places: list[Place] = field(default_factory=list)  # of each line of `expanded`
     # For a C compiler, which knows its own macros best. Only the includes are resolved, so that a driver's
@@ -35,10 +36,12 @@ def preprocess(
     include: Sequence[Path] = (),
     predefined: Mapping[str, str] | None = None,
     named_at: Place | None = None,
+    overlay: Mapping[str, str] | None = None,
 ) -> Source:
     reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
+    reader.files.update(overlay or {})
     reader.read(path, named_at, 0)
-    return Source("\n".join(reader.expanded), reader.places, "\n".join(reader.inlined) + "\n", reader.files)
+    return Source(str(path), "\n".join(reader.expanded), reader.places, "\n".join(reader.inlined) + "\n", reader.files)
 
 
 @dataclass

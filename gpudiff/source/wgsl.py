@@ -149,7 +149,7 @@ def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]
     try:
         module = Module(source.expanded, overrides)
         kernels = [name for name, found in module.declarations.items() if "compute" in found.attributes]
-        entry = choose_entry(entry, kernels, next(iter(source.files)))
+        entry = choose_entry(entry, kernels, source.file)
         parameters, local_bytes = [], 0
         for variable in module.used_by(entry):
             at, space = variable.start, variable.space

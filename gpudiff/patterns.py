@@ -50,6 +50,10 @@ class Draw:
         return min(3000.0, 0.2 / self.dtype.unit)
 
 
+def _rows(values: Array) -> Array:
+    return values.reshape(-1, values.shape[-1] if values.ndim else 1)
+
+
 def _integers(draw: Draw) -> Array:
     # Never 0, so a lost term shows. Mostly positive, so long sums outgrow an f16 accumulator.
     return draw.rng.choice(np.array([-2, -1, 1, 2, 3, 4], np.float32), draw.shape)
@@ -63,7 +67,7 @@ def _positions(draw: Draw) -> Array:
 
 def _outlier(draw: Draw) -> Array:
     values = draw.normal()
-    rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
+    rows = _rows(values)
     columns = draw.rng.integers(rows.shape[1], size=len(rows))
     columns[-1] = rows.shape[1] - 1  # the element that a wrong tail loses
     rows[np.arange(len(rows)), columns] = draw.rng.uniform(1000, 2000, len(rows))
@@ -89,13 +93,18 @@ def _sparse(draw: Draw) -> Array:
 def _extremes(draw: Draw) -> Array:
     low, high = draw.dtype.limits
     special = [low, high, low / 2, high / 2, draw.dtype.tiny, -draw.dtype.tiny, 0.0, 1.0, -1.0]
-    return np.asarray(draw.rng.choice(special, draw.shape))
+    values = np.asarray(draw.rng.choice(special, draw.shape))
+    # Rows at one end of the range show a maximum or minimum that starts short of that end.
+    rows = _rows(values)
+    rows[1::4] = draw.rng.choice([low, low / 2], rows[1::4].shape)
+    rows[2::4] = draw.rng.choice([high, high / 2], rows[2::4].shape)
+    return values
 
 
 def _hidden(draw: Draw, hidden: float, whole_rows: bool) -> Array:
     """Masked logits: scattered, a leading run, all but one, and sometimes a whole row."""
     values = draw.normal()
-    rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
+    rows = _rows(values)
     width = rows.shape[1]
     column = np.arange(width)
     keep = draw.rng.integers(width // 2, width, (len(rows), 1))

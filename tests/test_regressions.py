@@ -1,5 +1,6 @@
 """Each bundled fault fails at its trigger and passes at its controls, and the correct kernels pass at both."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup
 
 FOLDER = Path(__file__).parent.parent / "cases" / "regressions"
+OCLGRIND = "opencl:oclgrind"
 CASES = {case.name: case for case in load_cases([FOLDER])}
 
 # The case, the fault, its trigger, then each control as a change to it. Other variables take their first value.
@@ -45,8 +47,8 @@ def setup_at(case, *changes):
     return Setup(point, "normal")
 
 
-def check_at(run, case, kernel, setup):
-    (check,) = run(case.path, only=f"{case.name}/{kernel}/{setup.name}").checks
+def check_at(run, case, kernel, setup, **options):
+    (check,) = run(case.path, only=f"{case.name}/{kernel}/{setup.name}", **options).checks
     return check
 
 
@@ -77,6 +79,27 @@ def test_correct_kernels_pass_at_triggers_and_controls(run, row, backend):
             assert check.status == "pass", check
 
 
+def test_oclgrind_sees_the_stray_subscript(run):
+    case = CASES["gather_data_indices"]
+    trigger, control = (setup_at(case, f"indices_rank={rank} rows=2 cols=16") for rank in (2, 1))
+    assert check_at(run, case, "stray-store-opencl", trigger, devices=[OCLGRIND]).reason == "overrun"
+    assert check_at(run, case, "stray-store-opencl", control, devices=[OCLGRIND]).status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("name", "point"),
+    [
+        ("attention_dispatch", "L=3 S=13 T=33 D=3"),
+        ("mvn_fused", "B=2 T=2 C=65"),
+        ("one_row_mask", "B=1 H=2 Sq=2 K=65 D=2"),
+        ("attention_23", "causal=1 mask=2 mode=3 Sq=2 Skv=3 P=33 D=2 Dv=3"),
+    ],
+)
+def test_kernels_that_share_local_memory_have_no_race_over_several_tiles(run, name, point):
+    check = check_at(run, CASES[name], "opencl", setup_at(CASES[name], point), devices=[OCLGRIND])
+    assert check.status == "pass", check
+
+
 def test_every_fault_has_a_trigger():
     kernels = [(case.name, kernel) for case in CASES.values() for kernel in case.kernels]
     faults = {(name, kernel.name) for name, kernel in kernels if kernel.expect == "fail" and not kernel.expect_on}
@@ -92,3 +115,21 @@ def test_the_planned_checks_catch_every_fault_and_nothing_else(run, name):
             seen = {check.status for check in checks if check.kernel == kernel.name}
             assert "pass" in seen, kernel.name
             assert ("fail" in seen) == (kernel.expect == "fail"), kernel.name
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "pattern"),
+    [
+        ("top = -FLT_MAX", "top = -INFINITY", "masked"),
+        ("total == 0 ? 0 : ", "", "masked-rows"),
+        ("fmax(top, reduce(partial, score, true))", "0", "peaked"),
+    ],
+)
+def test_the_patterns_of_attention_find_what_normal_inputs_miss(run, tmp_path, right, wrong, pattern):
+    folder = shutil.copytree(FOLDER, tmp_path / "cases") / "3-broadcast"
+    source = folder / "one_row_mask.cl"
+    source.write_text(source.read_text().replace(right, wrong))
+    (case,) = load_cases([folder / "one_row_mask.yaml"])
+    setup = setup_at(case, "Sq=2 K=33 D=8")
+    assert check_at(run, case, "opencl", setup).status == "pass"
+    assert check_at(run, case, "opencl", setup._replace(values=pattern)).status == "fail"

@@ -40,8 +40,13 @@ def _queries(draw: Draw) -> Array:
 
 def _mask(draw: Draw) -> Array:
     if draw.dtype.name == "bool" and draw.pattern in _MASKS:
-        return generate(dataclasses.replace(draw, dtype=F32)) > F32.limits[0]
-    return generate(draw)
+        return _mask(dataclasses.replace(draw, dtype=F32)) > F32.limits[0]
+    mask = generate(draw)
+    if draw.pattern == "masked" and draw.dtype.is_float and mask.ndim and mask.size:
+        # One row sees only its last key, so that its leading tiles are hidden whatever their size.
+        row = mask.reshape(-1, mask.shape[-1])[-1]
+        row[:-1], row[-1] = -np.inf, 0
+    return mask
 
 
 def _batches(**arguments: Any) -> Axes:

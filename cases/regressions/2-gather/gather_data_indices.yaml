@@ -80,4 +80,4 @@ kernels:
     where: device.id == "opencl:oclgrind"
     expect: fail
     expect_on: [opencl:oclgrind]
-    note: Upstream's loop. In OpenCL C its store is undefined behaviour, so it runs only on Oclgrind, which reports it.
+    note: Upstream's loop. In OpenCL C its stray read and store are undefined behaviour, so it runs only on Oclgrind.

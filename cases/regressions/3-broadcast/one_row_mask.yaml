@@ -15,7 +15,7 @@ points:
   - {B: 1, H: 2, Sq: 2, K: 2, D: 4}                   # row-per-query, heads-as-rows
   - {B: 1, H: 2, Sq: 2, K: 3, D: 4, per_query: 1}     # stride-of-queries
 deep_points:
-  - {H: 16, Sq: 990, K: 990, D: 128, per_batch: 1}
+  - {H: 16, Sq: 128, K: 990, D: 128, per_batch: 1}
 let:
   scale: 1 / sqrt(D)
   mask_batches: B if per_batch else 1

@@ -58,7 +58,9 @@ def run(
 
     found = session.devices(needed)
     devices = [found[id_] for id_ in select_devices(patterns, found)]
-    results.devices = [model.Device(d.id, d.name, d.driver, d.hardware, d.quirks) for d in devices]
+    results.devices = [
+        model.Device(d.id, d.name, d.driver, d.hardware, d.quirks, d.max_elements is not None) for d in devices
+    ]
     results.missing = {name: remedy for name, remedy in session.fleet.missing().items() if name in needed}
     work = [
         (case, share(case, tasks(case, kernels, plans[case], devices, options.effort), options.shard))

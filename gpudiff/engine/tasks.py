@@ -20,7 +20,12 @@ def tasks(
         own = [device for device in devices if device.backend == kernel.backend]
         taken = [task for task in found if own and _takes(case, kernel, task.setup)]
         for device in own:
-            for task in taken if device.max_elements is None else _few(taken, device.max_elements, SIMULATED[effort]):
+            chosen = taken if device.max_elements is None else _few(taken, device.max_elements, SIMULATED[effort])
+            # Where no point could change the answer, one skip says it all.
+            never = (
+                Scope(case, {}).on(kernel, device).unmet(c for c in case.where + kernel.where if c.names == {"device"})
+            )
+            for task in chosen[:1] if never else chosen:
                 task.targets.append((kernel.name, device.id))
     return [task for task in found if task.targets]
 

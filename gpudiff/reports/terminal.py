@@ -158,11 +158,7 @@ def _why_unchecked(results: Results, row: Row) -> str:
 
 def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     if not results.checks and results.complete:
-        why = (
-            " No kernel matches -k."
-            if not rows
-            else " `gpudiff drivers install` brings software GPUs." * bool(results.missing)
-        )
+        why = " `gpudiff drivers install` brings software GPUs." if rows else " No kernel matches -k."
         return [_styled(f"Nothing was checked.{why}", "unchecked")]
     verdicts = Counter(row.verdict for row in rows)
     words = {"fail": "failed", "missed": "not caught", "weak": "weak", "pass": "passed", "caught": "caught as expected"}

@@ -29,6 +29,7 @@ class Device(Struct):
     driver: str
     hardware: bool = False
     quirks: list[str] = []
+    sampled: bool = False  # a simulator that gets only a few checks of each kernel
 
 
 class Case(Struct):

@@ -21,6 +21,7 @@ class Cell:
     """One kernel on one device."""
 
     expected: bool  # `expect: fail` covers this device
+    sampled: bool = False  # too few checks to show that a known bug is gone
     checks: list[Check] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
@@ -60,7 +61,7 @@ class Row:
             return "caught"
         if self.partial:
             return "pass" if "pass" in seen else "unchecked"
-        if any(cell.expected and cell.verdict != "unchecked" for cell in self.cells.values()):
+        if any(cell.expected and not cell.sampled and cell.verdict != "unchecked" for cell in self.cells.values()):
             return "missed"
         return "pass" if "pass" in seen else "weak" if "weak" in seen else "unchecked"
 
@@ -68,12 +69,13 @@ class Row:
 def summarise(results: Results) -> list[Row]:
     partial = results.shard is not None or results.selection.only is not None or not results.complete
     ids = [device.id for device in results.devices]
+    sampled = {device.id for device in results.devices if device.sampled}
     rows = {(kernel.case, kernel.name): Row(kernel, partial) for kernel in results.kernels}
     for check in results.checks:
         row = rows[check.case, check.kernel]
         if (cell := row.cells.get(check.device)) is None:
             expected = row.kernel.expect == "fail" and check.device in select_devices(row.kernel.expect_on, ids)
-            cell = row.cells[check.device] = Cell(expected)
+            cell = row.cells[check.device] = Cell(expected, check.device in sampled and not row.kernel.expect_on)
         cell.checks.append(check)
         cell.counts[check.status] += 1
     return list(rows.values())

@@ -1,0 +1,98 @@
+"""The checks that need no budget, each against a kernel that breaks only that rule."""
+
+import pytest
+from conftest import LAVAPIPE, POCL
+
+from gpudiff.results.summary import exit_code, summarise
+
+OPENCL = """
+kernel void add(global float *a, global const float *b, global float *y, int n, int offset) {
+  int i = get_global_id(0);
+  y += offset;
+  if (i < n) { float sum = a[i] + b[i]; BODY; }
+}"""
+WGSL = """
+@group(0) @binding(0) var<storage, read_write> a: array<f32>;
+@group(0) @binding(1) var<storage, read> b: array<f32>;
+@group(0) @binding(2) var<storage, read_write> y: array<f32>;
+@group(0) @binding(3) var<uniform> n: u32;
+@compute @workgroup_size(64) fn add(@builtin(global_invocation_id) id: vec3u) {
+  let i = id.x;
+  if (i < n) { let sum = a[i] + b[i]; BODY; }
+}"""
+CASE = """
+op: add
+sweep: {{n: [5, 70]}}
+inputs: {{a: {{shape: [n]}}, b: {{shape: [n]}}}}
+outputs: {{y: {{layout: {layout}}}}}
+kernels: [{{source: {source}, groups: [2], group_size: [64], {more}}}]
+"""
+
+
+@pytest.fixture(params=[POCL, LAVAPIPE])
+def check(request, run, write):
+    def check(body, layout="dense", **options):
+        source, text = ("add.cl", OPENCL) if request.param == POCL else ("add.wgsl", WGSL)
+        write(source, text.replace("BODY", body))
+        more = "args: {offset: 0}" * (request.param == POCL)
+        return run(write("case.yaml", CASE.format(source=source, layout=layout, more=more)), **options)
+
+    return check
+
+
+def reasons(results):
+    return {check.reason for check in results.checks if check.status == "fail"}
+
+
+@pytest.mark.parametrize(
+    ("body", "reason", "words"),
+    [
+        ("if (i != 3) { y[i] = sum; }", "unwritten", "y[3] was never written"),
+        ("y[i] = sum; y[n] = 0.0", "overrun", "wrote 1 element past the end of y"),
+        ("y[i] = sum; y[n + 1500] = 0.0", "overrun", "past the end of y"),
+        ("y[i] = sum; y[n] = a[n]", "overrun", "past the end of y"),
+        ("y[i] = sum; a[n] = 0.0", "overrun", "past the end of a"),
+        ("y[i] = sum; if (i == 2) { a[i] = 0.123; }", "input-changed", "first a[2]"),
+    ],
+)
+def test_a_broken_rule_fails_every_check(check, body, reason, words):
+    for found in check(body).checks:
+        assert (found.status, found.reason) == ("fail", reason)
+        assert words in found.message
+
+
+def test_a_correct_kernel_passes(check):
+    assert {found.status for found in check("y[i] = sum").checks} <= {"pass"}
+
+
+def test_a_stray_read_shows_through_max(check):
+    assert reasons(check("y[i] = max(a[i], a[n]) + b[i]")) >= {"value"}
+
+
+def test_a_stray_read_shows_through_a_product_with_zero(check):
+    assert "nonfinite" in reasons(check("y[i] = sum + a[n] * floor(1.0 / (2.0 + sum * sum))"))
+
+
+def test_an_output_that_is_added_to_fails(check):
+    assert reasons(check("y[i] += sum")) >= {"unwritten"}
+
+
+def test_a_write_in_front_of_a_view_or_between_its_elements_fails(check):
+    view = "{offset: 2, strides: [2]}"
+    assert not reasons(check("y[2 + 2 * i] = sum", view))
+    assert reasons(check("y[2 + 2 * i] = sum; y[1] = 0.0", view)) == {"overrun"}
+    assert reasons(check("y[2 + 2 * i] = sum; y[3] = 0.0", view)) == {"overrun"}
+
+
+def test_declared_slack_may_be_written_and_no_more(check):
+    assert not reasons(check("y[i] = sum; y[n + 2] = 0.0", "{slack: 3}"))
+    assert reasons(check("y[i] = sum; y[n + 3] = 0.0", "{slack: 3}")) == {"overrun"}
+
+
+def test_a_kernel_with_only_weak_checks_is_a_finding(run, write):
+    write("op.py", "def lost(a, b):\n    return (a + 1e12) - 1e12 + b\n")
+    write("add.cl", OPENCL.replace("BODY", "y[i] = 0"))
+    case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}").replace("op: add", "op: op.py:lost")
+    results = run(write("case.yaml", case))
+    assert {check.status for check in results.checks} == {"weak"}
+    assert ([row.verdict for row in summarise(results)], exit_code(results)) == (["weak"], 1)

@@ -1,0 +1,61 @@
+"""A Python function as the kernel."""
+
+import pytest
+
+from gpudiff.errors import UserError
+
+CASE = """
+op: softmax
+sweep: {rows: [3], cols: [5, 40], T: [f32, bf16]}
+inputs: {x: {shape: [rows, cols], dtype: T, layout: any, values: normal}}
+outputs: {y: {}}
+kernels: [{source: "kernel.py:kernel"}]
+"""
+PRELUDE = """
+import numpy as np
+def softmax(x, axis=-1):
+    x = x.astype(np.float32)
+    e = np.exp(x - x.max(axis, keepdims=True))
+    return e / e.sum(axis, keepdims=True)
+"""
+
+
+@pytest.fixture
+def check(run, write):
+    def check(code, **options):
+        write("kernel.py", PRELUDE + code)
+        return run(write("case.yaml", CASE), devices=["python"], **options).checks
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "reason"),
+    [
+        ("def kernel(x, axis): return softmax(x, axis)", "pass", None),
+        ("def kernel(x, y, cols): y[:, :cols] = softmax(x)", "pass", None),
+        ("def kernel(x): return softmax(x, 0)", "fail", "value"),
+        ("def kernel(x): return softmax(x).T", "fail", "value"),
+        ("def kernel(x): pass", "fail", "unwritten"),
+        ("def kernel(x, y): y[...] = softmax(x); x[0, 0] = 99", "fail", "input-changed"),
+        ("def kernel(x): raise NotImplementedError('no such shape')", "skip", "no such shape"),
+    ],
+)
+def test_verdicts(check, code, status, reason):
+    assert {(found.status, found.reason) for found in check(code)} == {(status, reason)}
+
+
+def test_an_exception_is_a_crash_at_its_line(check):
+    (found,) = check("def kernel(x):\n    return 1 / 0", only="case/kernel/rows=3,cols=5,T=f32/normal")
+    assert found.reason == "crash"
+    assert "kernel.py:7: ZeroDivisionError" in found.message
+
+
+def test_an_unbound_parameter_is_the_users_mistake(check):
+    with pytest.raises(UserError, match=r"kernel.py:6: nothing binds 'colz'.*'cols'"):
+        check("def kernel(x, colz): pass")
+
+
+def test_deep_effort_finds_a_kernel_that_is_wrong_every_other_time(check):
+    code = "import itertools\ncalls = itertools.count()\ndef kernel(x): return softmax(x) * (1 + next(calls) % 2)"
+    assert {found.reason for found in check(code, effort="deep")} == {"unstable"}

@@ -1,5 +1,6 @@
 """Binding a pass's parameters by name."""
 
+import dataclasses
 import struct
 from collections.abc import Mapping
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 from gpudiff.case import Kernel, Pass
 from gpudiff.case.expression import Expression
 from gpudiff.errors import Place, UserError, suggest
-from gpudiff.plan.launch import Argument, Constants, Dispatch, Local, Program
+from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Local, Program
 from gpudiff.plan.programs import program, source
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.views import View
 from gpudiff.source.signature import Parameter, Type
-from gpudiff.source.syntax import TOKEN
 
 MAX_CONSTANT_BYTES = 1 << 16
 
@@ -33,6 +33,8 @@ class _Binder:
             return Dispatch(program, [], (), None)
         self.refuse_strays({name: step.args[name] for name in step.own_args}, signature.parameters, signature.entry)
         arguments = [self.argument(parameter) for parameter in signature.parameters]
+        if step.source.suffix.lower() == ".wgsl":
+            _refuse_aliases(signature.parameters, arguments, step.place)
 
         size = signature.group_size and _padded(signature.group_size)
         if step.group_size is not None:
@@ -60,7 +62,7 @@ class _Binder:
         """A key that names nothing is a typo, unless the source has the name under other defines."""
         names = [item.name for item in known]
         for name in given.keys() - names:
-            if not any(name in TOKEN.findall(text) for text in source(self.step, self.scope).files.values()):
+            if name not in source(self.step, self.scope).words:
                 place = given[name].place if isinstance(given[name], Expression) else self.step.place
                 raise UserError(f"{owner} has no '{name}' to bind{suggest(name, names)}", place)
 
@@ -76,12 +78,33 @@ class _Binder:
         value, place = self.find(parameter.name, self.step.args)
         if parameter.kind == "local":
             return self.local(parameter, value, place)
+        if parameter.type and parameter.type.fields and parameter.type.tail:
+            value = self.headed(parameter, parameter.type, value, place)
+            if isinstance(value, Headed):
+                return value
         if parameter.kind == "buffer" and (value is None or isinstance(value, View)):
             return self.slots[value.buffer] if value else None
         if parameter.type is None:
             raise self.unbound(parameter.name, parameter)
         data = self.packed(parameter.name, parameter.type, value, place, parameter)
         return data if parameter.kind == "value" else Constants(data)
+
+    def headed(self, parameter: Parameter, type_: Type, value: Any, place: Place) -> Any:
+        """A struct that ends in an array may have a tensor there. Any other value comes back as it is."""
+        *fields, last = type_.fields
+        tensor = self.find(last.name, value)[0] if isinstance(value, dict) else value
+        if not isinstance(tensor, View) or not tensor:
+            return value
+        if not fields:
+            return tensor
+        if tensor is value or last.offset % 4:
+            example = ", ".join([*(f"{field.name}: ..." for field in fields), f"{last.name}: {tensor.name}"])
+            cause = (
+                f"give `{parameter.name}: {{{example}}}` under `args`" if tensor is value else "they must fill words"
+            )
+            raise UserError(f"'{parameter.name}' has fields before its array; {cause}", place)
+        header = dataclasses.replace(type_, size=last.offset, fields=tuple(fields))
+        return Headed(self.packed(parameter.name, header, value, place, parameter), self.slots[tensor.buffer])
 
     def local(self, parameter: Parameter, value: Any, place: Place) -> Local:
         element = parameter.type and parameter.type.element
@@ -120,6 +143,14 @@ class _Binder:
         for offset, name, inner, item, at in parts:
             data += bytes(offset - len(data)) + self.packed(name, inner, item, at, parameter)
         return bytes(data.ljust(type_.size, b"\0"))
+
+
+def _refuse_aliases(parameters: tuple[Parameter, ...], arguments: list[Argument], place: Place) -> None:
+    first: dict[int, Parameter] = {}
+    for parameter, slot in zip(parameters, arguments, strict=True):
+        if isinstance(slot, int) and (other := first.setdefault(slot, parameter)).writable != parameter.writable:
+            message = f"'{other.name}' and '{parameter.name}' bind one buffer"
+            raise UserError(f"{message}, and WebGPU cannot bind a buffer as both read and read_write", place)
 
 
 def _padded(extents: tuple[int, ...]) -> tuple[int, ...]:

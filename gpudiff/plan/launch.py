@@ -19,6 +19,7 @@ class Program(NamedTuple):
     options: tuple[str, ...]
     overrides: dict[str, float]
     unreadable: UserError | None = None  # to raise if the compiler has no complaint of its own
+    trimmed: str = ""  # C with only what the entry point needs, for a file that does not compile whole
 
 
 class Buffer(NamedTuple):
@@ -41,8 +42,15 @@ class Constants(NamedTuple):
     data: bytes
 
 
+class Headed(NamedTuple):
+    """A WGSL struct of the case's numbers, whose last field is a tensor."""
+
+    header: bytes
+    slot: int  # the tensor's position in the launch
+
+
 # A buffer's position in the launch, a value's bytes, or None for a tensor that is absent.
-Argument = int | bytes | Constants | Local | None
+Argument = int | bytes | Constants | Headed | Local | None
 
 
 class Dispatch(NamedTuple):

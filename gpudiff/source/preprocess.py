@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from gpudiff.errors import Place, UserError
@@ -14,6 +15,9 @@ from gpudiff.source.syntax import NAME, constant, without_comments
 
 MAX_INCLUDE_DEPTH = 32
 MAX_LINES = 100_000  # with includes
+
+# What hosts commonly fill in before they compile WGSL: {{NAME}} and ${NAME}.
+_PLACEHOLDER = re.compile(rf"\{{\{{ *({NAME}) *\}}\}}|\$\{{ *({NAME}) *\}}")
 
 
 @dataclass
@@ -25,6 +29,13 @@ class Source:
     # cache, which may not look at headers, sees them change.
     inlined: str = ""
     files: dict[str, str] = field(default_factory=dict)
+    # For each line of `expanded` that one precedes: pragmas, and includes that only the compiler can find.
+    directives: dict[int, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Of every file, whatever the defines."""
+        return {word for text in self.files.values() for word in re.findall(r"\w+", text)}
 
     def place(self, offset: int) -> Place:
         return self.places[min(self.expanded.count("\n", 0, offset), len(self.places) - 1)]
@@ -41,7 +52,8 @@ def preprocess(
     reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
     reader.files.update(overlay or {})
     reader.read(path, named_at, 0)
-    return Source(str(path), "\n".join(reader.expanded), reader.places, "\n".join(reader.inlined) + "\n", reader.files)
+    expanded, inlined = "\n".join(reader.expanded), "\n".join(reader.inlined) + "\n"
+    return Source(str(path), expanded, reader.places or [Place(str(path), 1)], inlined, reader.files, reader.directives)
 
 
 @dataclass
@@ -63,12 +75,16 @@ class _Reader:
         self.places: list[Place] = []
         self.inlined = [f"#define {name} {' '.join(body.splitlines())}" for name, body in defines.items()]
         self.files: dict[str, str] = {}
+        self.directives: dict[int, list[str]] = {}
+        self.defines = defines
         self.once: set[Path] = set()
         self.lines = 0
 
     def read(self, path: Path, named_at: Place | None, depth: int) -> None:
         file = str(path)
         text = self.files[file] = self.files.get(file) or read_text(path, named_at)
+        if self.wgsl:
+            text = _PLACEHOLDER.sub(lambda found: self.defines.get(found[1] or found[2], found[0]), text)
         raw, lines = text.split("\n"), without_comments(text, nested=self.wgsl).split("\n")
         self.lines += len(lines) + 20 * bool(depth)  # opening a file is not free either
         if self.lines > MAX_LINES:
@@ -86,11 +102,13 @@ class _Reader:
             code, keep = "\n".join(lines[start:end]), True
             try:
                 if directive:
-                    keep = self.directive(re.sub(r"\\[^\S\n]*\n", "", code), place, branches, depth)
+                    keep = self.directive(re.sub(r"\\[^\S\n]*+\n", "", code), place, branches, depth)
                 elif active:
                     self.emit(self.macros.expand(code.replace("\\\n", " \n")), place)
             except ValueError as error:
                 raise UserError(str(error), place) from None
+            if directive and active and keep and re.match(r"\s*#\s*(pragma|include)\b", code):
+                self.directives.setdefault(len(self.expanded), []).append(code.strip())
             if keep:
                 self.inlined += raw[start:end]
             else:
@@ -108,6 +126,9 @@ class _Reader:
         self.inlined.append(f"#line {place.line} {json.dumps(place.file, ensure_ascii=False)}")
 
     def emit(self, code: str, place: Place) -> None:
+        if self.wgsl and (found := _PLACEHOLDER.search(code)):
+            line = place.line + code.count("\n", 0, found.start())
+            raise UserError(f"give {found[1] or found[2]} under `defines`, to fill {found[0]}", Place(place.file, line))
         lines = code.split("\n")
         self.expanded += lines
         self.places += [Place(place.file, place.line + i) for i in range(len(lines))]
@@ -144,7 +165,7 @@ class _Reader:
     def holds(self, word: str, condition: str) -> bool:
         if word != "if":
             return (condition in self.macros) == (word == "ifdef")
-        defined = rf"\bdefined\b\s*(?:\(\s*({NAME})\s*\)|({NAME}))"
+        defined = rf"\bdefined\b\s*+(?:\(\s*+({NAME})\s*+\)|({NAME}))"
         condition = re.sub(defined, lambda found: str(int((found[1] or found[2]) in self.macros)), condition)
         condition = re.sub(r"\b__has_\w+\s*\([^()]*\)", "0", condition)
         return bool(constant(self.macros.expand(condition), lambda name: 0))

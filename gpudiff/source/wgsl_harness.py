@@ -1,13 +1,41 @@
 """Changes to a WGSL module that make wgpu treat it as the specification says. Every line keeps its number."""
 
 import re
+from typing import NamedTuple
 
 from gpudiff.source.signature import Signature
 from gpudiff.source.syntax import NAME, blank, closing
 from gpudiff.source.wgsl import Module, attributes, members, template
+from gpudiff.source.wgsl_naga import LANE, for_naga
 
 ENTRY = "gpudiff_main"
 _LENGTH = re.compile(rf"\barrayLength\s*\(\s*&\s*({NAME})(?:\s*\.\s*{NAME})?\s*\)")
+BARRIER = re.compile(r"\b(workgroup|storage)Barrier\s*\(\s*\)")
+
+# The status buffer as a launch starts: a loop's turns, whether it was cut short, and the line of a divergent barrier.
+STATUS = (2, 0, 0)
+_TRY_A_LOOP = """var gpudiff_turns = 0u; while (gpudiff_turns < gpudiff_status[0]) { gpudiff_turns++; }
+if (gpudiff_turns < gpudiff_status[0]) { gpudiff_status[1] = 1u; }"""
+# Each invocation hashes the barriers that it passes, and keeps the last one's line in the low 17 bits. At its end it
+# compares that with whichever ended before it. This adds no barrier, so it cannot hang a kernel that diverges.
+_TRACE = """
+var<private> gpudiff_hash: u32; var<private> gpudiff_line: u32; var<workgroup> gpudiff_last: atomic<u32>;
+fn gpudiff_pass(line: u32) { gpudiff_hash = (gpudiff_hash + line) * 2654435761u; gpudiff_line = line; }
+fn gpudiff_workgroup(line: u32) { gpudiff_pass(line); workgroupBarrier(); }
+fn gpudiff_storage(line: u32) { gpudiff_pass(line); storageBarrier(); }"""
+_COMPARE_TRACES = """let gpudiff_own = (gpudiff_hash & 0xfffc0000u) | 0x20000u | gpudiff_line;
+let gpudiff_other = atomicExchange(&gpudiff_last, gpudiff_own);
+if (gpudiff_other != 0u && gpudiff_other != gpudiff_own) {
+  gpudiff_status[2] = max(gpudiff_line, gpudiff_other & 0x1ffffu);
+}"""
+
+
+class Watch(NamedTuple):
+    """What the harness reports through a status buffer."""
+
+    binding: int  # in group 0
+    loops: bool  # whether the driver cut a loop short
+    barriers: bool  # whether a group's invocations met different barriers, which naga lets through
 
 
 def guard_elements(text: str, signature: Signature, guard_bytes: int) -> dict[str, int]:
@@ -19,8 +47,7 @@ def guard_elements(text: str, signature: Signature, guard_bytes: int) -> dict[st
     return {name: guard_bytes // tail.stride // 2 * 2 for name, tail in tails.items() if tail and tail.stride}
 
 
-def harness(text: str, module: Module, signature: Signature, guards: dict[str, int], canary: int | None) -> str:
-    """With `canary`, a binding of that number in group 0 tells whether the driver cut a loop short."""
+def harness(text: str, module: Module, signature: Signature, guards: dict[str, int], watch: Watch | None) -> str:
     entry = module.declarations[signature.entry]
     function = attributes(text[entry.start : entry.end])[1]
     opening = function.index("(")
@@ -33,8 +60,7 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
     marks = text[entry.start : entry.end - len(function)]
     text = text[: entry.start] + blank(marks) + function[: opening + 1] + bare + function[end - 1 :] + text[entry.end :]
     text = _LENGTH.sub(lambda found: f"({found[0]} - {guards.get(found[1], 0)}u)", text)
-    # naga has subgroups as a device feature, and refuses the directive.
-    text = re.sub(r"\benable\b[^;]*;", _without_subgroups, text)
+    text = for_naga(text, module)
 
     lane = _builtin(module, parameters, "local_invocation_index")
     if lane is None:
@@ -42,21 +68,25 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
     lanes = " * ".join(f"{size}u" for size in signature.group_size or (1,))
     shared = [variable for variable in module.used_by(entry.name) if variable.space == "workgroup"]
     # wgpu-py does not zero workgroup memory, as WGSL requires.
-    body = [_zero(module, variable.name, variable.type, (lane, lanes), 0) for variable in shared]
-    body += ["workgroupBarrier();"] * bool(shared)
-    body.append(f"{entry.name}({', '.join(name for _, name, _ in parameters)});")
-    if canary is not None:
-        text += f"\n@group(0) @binding({canary}) var<storage, read_write> gpudiff_canary: array<u32, 2>;"
-        body.append(
-            "var gpudiff_turns = 0u; while (gpudiff_turns < gpudiff_canary[0]) { gpudiff_turns++; }"
-            "if (gpudiff_turns < gpudiff_canary[0]) { gpudiff_canary[1] = 1u; }"
-        )
-    return f"{text}\n{' '.join(marks.split())} fn {ENTRY}({' '.join(listed.split())}) {{ {' '.join(body)} }}\n"
+    before = [_zero(module, variable.name, variable.type, (lane, lanes), 0) for variable in shared]
+    after = []
+    if watch and watch.barriers:
+        text = _traced(text) + _TRACE
+        before.append(_zero(module, "gpudiff_last", "atomic<u32>", (lane, lanes), 0))
+        after.append(_COMPARE_TRACES)
+    if watch and watch.loops:
+        after.append(_TRY_A_LOOP)
+    if watch:
+        text += f"\n@group(0) @binding({watch.binding}) var<storage, read_write> gpudiff_status: array<u32, 3>;"
+    call = f"{LANE} = {lane}; {entry.name}({', '.join(name for _, name, _ in parameters)});"
+    body = " ".join([*before, "workgroupBarrier();" * bool(before), call, *after])
+    head = f"{' '.join(marks.split())} fn {ENTRY}({' '.join(listed.split())})"
+    return f"{text}\nvar<private> {LANE}: u32;\n{head} {{ {body} }}\n"
 
 
-def _without_subgroups(directive: re.Match[str]) -> str:
-    kept = [name for name in re.findall(NAME, directive[0])[1:] if name != "subgroups"]
-    return f"enable {', '.join(kept)};" * bool(kept) + "\n" * directive[0].count("\n")
+def _traced(text: str) -> str:
+    lines = enumerate(text.split("\n"), 1)
+    return "\n".join(BARRIER.sub(rf"gpudiff_\1({number}u)", line) for number, line in lines)
 
 
 def _builtin(module: Module, parameters: list[tuple[dict[str, str], str, str]], builtin: str) -> str | None:

@@ -1,0 +1,33 @@
+"""Reading the complaints of naga, wgpu's compiler."""
+
+import re
+
+from gpudiff.backends.base import Fault, Skip
+from gpudiff.plan.launch import Program
+
+# How naga refuses WGSL that is valid, and that we do not rewrite.
+_LIMITS = {
+    r"is a pointer of space \w+.*can't be passed": "storage, uniform or workgroup pointers as parameters",
+    r"Not implemented as constant expression: (\w+)": "{} in a constant expression",
+    r"the `(\w+)` [\w -]*extension is not yet supported": "the extension {}",
+    r"unknown (?:language |enable-)extension `(\w+_\w+)`": "the extension {}",
+    r"(?s)cannot convert elements of `vec[24]<f16>`.*\bbitcast\b": "a bitcast from a vector of f16",
+}
+
+
+def failure(program: Program, log: str) -> Exception:
+    """With the user's own files and lines."""
+
+    def place(line: str) -> str:
+        return program.lines[int(line) - 1] if int(line) <= len(program.lines) else program.file
+
+    for sign, what in _LIMITS.items():
+        if found := re.search(sign, log):
+            line = re.search(r"┌─ \w*:(\d+)", log)
+            where = place(line[1]) if line else program.file
+            return Skip(f"wgpu's compiler does not support {what.format(*found.groups())} ({where})")
+    log = re.sub(r"^.*?(?=Shader\b)", "", log, count=1, flags=re.S)
+    log = re.sub(r"(?:┌─ )(?:\w*):(\d+):(\d+)", lambda found: f"┌─ {place(found[1])}:{found[2]}", log)
+    log = re.sub(r"(?m)^\s*(\d+) │", lambda found: f"{place(found[1]).rpartition(':')[2][-5:]:>5} │", log)
+    log = re.sub(r"(?m)^\s*(?=[│·])", " " * 6, log)
+    return Fault("compile", "\n".join(line.rstrip() for line in log.splitlines() if line.strip(" │")))

@@ -31,3 +31,12 @@ kernels:
     defines: {NOT_ATOMIC: true}
     expect: fail
     note: "race: partial sums are added with a plain +="
+  - &subgroups
+    name: subgroups
+    source: subgroup_sum.wgsl
+    groups: [rows]
+  - <<: *subgroups
+    name: waves-of-64
+    defines: {WAVES_OF_64: true}
+    expect: fail
+    note: "lanes: a subgroup is taken to have 64 invocations"

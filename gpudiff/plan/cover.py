@@ -108,7 +108,7 @@ class _Cover:
         for pattern in others:
             yield {VALUES: pattern}
             # Overflow needs a long axis; lost precision shows best on a short one.
-            for name, values in ({} if self.quick else self.ranges).items():
+            for name, values in ({} if self.quick and pattern not in _LONG_SUM_PATTERNS else self.ranges).items():
                 longest = max((size for size in values if size <= THRESHOLDS[-1] + 2), default=values[0])
                 if longest > 64:
                     yield {name: longest, VALUES: pattern}

@@ -35,8 +35,8 @@ SURVIVORS = Path(__file__).with_name("detection_survivors.yaml")
 
 # rtol and atol of torch.testing.assert_close, from _DTYPE_PRECISIONS in torch/testing/_comparison.py.
 TORCH = {"f32": (1.3e-6, 1e-5), "f16": (1e-3, 1e-5), "bf16": (1.6e-2, 1e-5)}
-# max_nmse_err in ggml's tests/test-backend-ops.cpp: 1e-7, unless the op's test says otherwise.
-GGML = {"matmul": 5e-4, "mul_mat": 5e-4, "attention": 5e-4, "conv": 5e-4, "softmax": 1e-6, "cast": 1e-6}
+# max_nmse_err in ggml's tests/test-backend-ops.cpp: MUL_MAT's figure, and the default of 1e-7 for the rest.
+GGML = {"matmul": 5e-4, "mul_mat": 5e-4}
 ROUND_SIZES = (4, 32, 256, 4096)
 
 Figures = dict[str, Any]
@@ -127,8 +127,12 @@ def label_key(mutant: Mutant) -> tuple[str, ...]:
     return (Path(mutant.file).name, *(" ".join(text.split()) for text in mutant.lines))
 
 
+def report_progress(done: int, total: int) -> None:
+    print(f"{done:,} of {total:,} mutants so far", file=sys.stderr)
+
+
 def mutants(options: Options, limit: int) -> Figures:
-    score = mutate([CORPUS, REGRESSIONS], options, limit)
+    score = mutate([CORPUS, REGRESSIONS], options, limit, report_progress)
     if not score.complete:
         raise KeyboardInterrupt
     labels = {(label["file"], label["old"], label["new"]): label for label in YAML(typ="safe").load(SURVIVORS) or []}
@@ -153,6 +157,7 @@ def mutants(options: Options, limit: int) -> Figures:
         "fates": score.fates,
         "reasons": reasons,
         "survivors": survivors,
+        "timeouts": [label_key(m) for m in score.mutants if m.failure and m.failure.reason == "timeout"],
         "failing": [subject.objection.id for subject in score.failing],
     }
 

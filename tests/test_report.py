@@ -47,7 +47,7 @@ def mixed():
             check(11, "fail", values="outlier", stress=True),
             *sweep(sizes=range(1, 11), device=GPU),
             *sweep([3], kernel="known"),
-            *sweep(case="gelu", kernel="half", dtype="f16"),
+            *sweep(case="gelu", kernel="half", dtype="f16", remark="ran in f32"),
             check(30, "skip", case="gelu", kernel="half", dtype="f16"),
             check(31, "weak", case="gelu", kernel="half", dtype="f16"),
         ],
@@ -115,6 +115,7 @@ def test_passing_skipped_weak_and_unchecked_kernels(show):
     page.locator(".matrix").get_by_text("half").click()
     expect(page.locator("main > dl")).to_contain_text("simulated")
     expect(page.locator("main > dl")).to_contain_text("accumulate = f16")
+    expect(page.locator(".tabs + .lead")).to_contain_text("ran in f32")
     expect(page.locator("#accuracy figure .marks")).to_have_count(2)
     expect(page.locator("#accuracy td")).to_have_text([DEVICE, "20", "2%", "1%", "2", "2"])
 

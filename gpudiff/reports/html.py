@@ -85,7 +85,7 @@ def _columns(checks: list[Check]) -> dict[str, Any]:
     """A site is what a check shares with its twins on other kernels and devices."""
     numbers: dict[tuple[str, str, str], int] = {}
     sites: list[Any] = []
-    outcomes: dict[tuple[str, str | None], int] = {}
+    outcomes: dict[tuple[str, str | None, str | None], int] = {}
     site = []
     for check in checks:
         name = check.id.removeprefix(f"{check.case}/{check.kernel}/").removesuffix(f"@{check.device}")
@@ -95,8 +95,8 @@ def _columns(checks: list[Check]) -> dict[str, Any]:
     return {
         "sites": sites,
         "site": site,
-        "outcome": [outcomes.setdefault((check.status, check.reason), len(outcomes)) for check in checks],
-        "outcomes": [[status, _clip(reason or "", 400)] for status, reason in outcomes],
+        "outcome": [outcomes.setdefault((c.status, c.reason, c.remark), len(outcomes)) for c in checks],
+        "outcomes": [[status, _clip(reason or "", 400), remark] for status, reason, remark in outcomes],
         "worst": [check.worst and float(f"{check.worst:.3g}") for check in checks],
         "rms": [check.rms and float(f"{check.rms:.2g}") for check in checks],
         "ulp": [check.ulp and float(f"{check.ulp:.2g}") for check in checks],

@@ -4,9 +4,9 @@ const data = JSON.parse(document.getElementById("data").textContent);
 
 const checks = data.site.map((site, index) => {
   const [name, point, values, stress, layout, dtype, size] = data.sites[site];
-  const [status, reason] = data.outcomes[data.outcome[index]];
+  const [status, reason, remark] = data.outcomes[data.outcome[index]];
   const [worst, rms, ulp] = [data.worst[index], data.rms[index], data.ulp[index]];
-  return { index, name, point, values, stress, layout, dtype, size, status, reason, worst, rms, ulp, cell: null };
+  return { index, name, point, values, stress, layout, dtype, size, status, reason, remark, worst, rms, ulp, cell: null };
 });
 
 const cases = new Map(data.cases.map((item) => [item.name, item]));

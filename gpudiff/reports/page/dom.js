@@ -55,6 +55,7 @@ const facts = (pairs) =>
 const WHOLE = new Intl.NumberFormat("en");
 const whole = (number) => WHOLE.format(number);
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+const tally = (parts) => parts.filter(([number]) => number).map(([number, what]) => `${whole(number)} ${what}`).join(", ");
 
 function figure(value, digits = 3) {
   if (value == null) return "–";

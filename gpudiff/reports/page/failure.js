@@ -25,6 +25,7 @@ function checkView(check) {
       diagnosis?.smallest === check && tag("smallest found")),
     facts([
       ["Check", describe(check)],
+      ["Remark", check.remark],
       ["Why", !failed && check.reason],
       ["Error", check.worst != null && errorSentence(check, detail)],
       ["Hints", diagnosis?.hints?.length && diagnosis.hints.map((hint) => h("div.hint", null, hint))],

@@ -14,7 +14,7 @@ function kernelPage(kernel, route) {
     data.gated || kernel.verdict !== "fail" ? findingList(kernel.findings) : null,
     cell ? h("nav.tabs", { "aria-label": "Devices" }, kernel.cells.map(tab)) : h("p", null, whyUnchecked(kernel)),
     cell && [
-      h("p.lead", null, cellSentence(cell)),
+      h("p.lead", null, cellSentence(cell), distinct(present(cell.checks.map(({ remark }) => remark))).slice(0, 5).map((remark) => h("div", null, remark))),
       check && checkView(check),
       section("sweep", "What passes and what fails", `Each value of the sweep on ${cell.device}. A fraction is the share of its checks that fail.`, sweepView(cell)),
       cell.fail.length > 1 && section("failures", "All failures", null, failureList(cell)),
@@ -55,7 +55,7 @@ function cellSentence(cell) {
     [cell.weak.length, "weak"],
     [cell.skip.length, "skipped"],
   ];
-  return `${count(cell.checks.length, "check")}: ${parts.filter(([n]) => n).map(([n, what]) => `${whole(n)} ${what}`).join(", ")}.`;
+  return `${count(cell.checks.length, "check")}: ${tally(parts)}.`;
 }
 
 const whyUnchecked = (kernel) =>
@@ -87,7 +87,7 @@ function gapsView(kernels) {
     const name = (device) => h("a", { href: kernelLink(kernel, device) }, kernel.id);
     if (!kernel.cells.length) return [[[sign("unchecked"), "Not checked"], name(), "–", "–", whyUnchecked(kernel)]];
     return kernel.cells.flatMap((cell) =>
-      [...groupBy([...cell.weak, ...cell.skip], (check) => data.outcome[check.index]).values()].map((same) => [
+      [...groupBy([...cell.weak, ...cell.skip], (check) => check.status + check.reason).values()].map((same) => [
         [sign(same[0].status), STATES[same[0].status][1]], name(cell.device), cell.device, whole(same.length), same[0].reason,
       ]),
     );

@@ -23,10 +23,9 @@ function totals() {
   const cells = kernels.flatMap((kernel) => kernel.cells);
   const sum = (status, verdict) => cells.reduce((n, cell) => n + (!verdict || cell.verdict === verdict ? cell[status].length : 0), 0);
   const parts = [[sum("pass"), "passed"], [sum("fail", "fail"), "failed"], [sum("fail", "caught"), "failed as expected"], [sum("weak"), "weak"], [sum("skip"), "skipped"]];
-  const tally = parts.filter(([n]) => n).map(([n, what]) => `${whole(n)} ${what}`).join(", ");
   const unchecked = kernels.filter((kernel) => kernel.verdict === "unchecked").length;
   return present([
-    `${count(data.listed, "check")} of ${count(kernels.length, "kernel")} on ${count(data.devices.length, "device")}${tally && `: ${tally}`}.`,
+    `${count(data.listed, "check")} of ${count(kernels.length, "kernel")} on ${count(data.devices.length, "device")}${data.listed ? `: ${tally(parts)}` : ""}.`,
     unchecked > 0 && `${count(unchecked, "kernel")} not checked.`,
     !data.gated && !data.clean && "With no baseline, nothing is marked as new.",
   ]).join(" ");

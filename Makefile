@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q gpudiff
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -11,6 +11,7 @@ import pytest
 from gpudiff import engine
 from gpudiff.case import load_case
 from gpudiff.case.load import SUFFIXES
+from gpudiff.diagnose import diagnose
 from gpudiff.errors import UserError
 from gpudiff.reports.findings import explain, findings_of
 from gpudiff.reports.junit import why_skipped
@@ -82,7 +83,7 @@ class KernelTest(pytest.Item):
         session = _session(self.config)
         options = dataclasses.replace(session.options, keyword=f"{self.path.stem}/{self.name}")
         try:
-            results = engine.run([self.path], options, session=session)
+            results = engine.run([self.path], options, session=session, on_failure=diagnose)
         except UserError as error:
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         if not results.complete:

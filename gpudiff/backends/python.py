@@ -57,7 +57,7 @@ class Python(Device):
             result = function(**arguments)
             results = () if result is None else result if isinstance(result, tuple | list) else (result,)
             arrays = {
-                name: _array(value) for name, value in zip(node.outputs, results, strict=False) if value is not None
+                name: as_numpy(value) for name, value in zip(node.outputs, results, strict=False) if value is not None
             }
             after = memory.after()
         except NotImplementedError as error:
@@ -96,7 +96,7 @@ class _Torch:
         return [buffer.cpu().numpy() for buffer in self.buffers]
 
 
-def _array(value: Any) -> Array:
+def as_numpy(value: Any) -> Array:
     torch: Any = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         value = value.detach().cpu()

@@ -18,6 +18,12 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
     return int(found[1]), int(found[2])
 
 
+def _diagnose(*arguments: Any) -> None:
+    from gpudiff.diagnose import diagnose
+
+    diagnose(*arguments)
+
+
 @click.command()
 @_options.paths
 @_options.devices
@@ -47,7 +53,7 @@ def run(paths: tuple[Path, ...], baseline: Path | None, out: Path, **options: An
         known = gate.load_baseline(baseline)
     make_folder(out)  # before the work, not after it
     with terminal.progress_bar() as progress:
-        results = engine.run(paths, engine.Options(**options), progress)
+        results = engine.run(paths, engine.Options(**options), progress, on_failure=_diagnose)
 
     code, comparison = exit_code(results), None
     if baseline is not None:

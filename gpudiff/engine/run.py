@@ -1,5 +1,6 @@
 """A whole run: from case files to results."""
 
+import contextlib
 import dataclasses
 import os
 import sys
@@ -28,21 +29,37 @@ from gpudiff.results import model
 
 # Called with the checks that have finished and their total, as far as it is known.
 Progress = Callable[[int, int], None]
+# Looks into the failures while the devices are still open.
+FollowUp = Callable[[Session, list[Case], model.Results], None]
 
 
 def run(
-    paths: Sequence[Path], options: Options, progress: Progress | None = None, session: Session | None = None
+    paths: Sequence[Path],
+    options: Options,
+    progress: Progress | None = None,
+    session: Session | None = None,
+    on_failure: FollowUp | None = None,
 ) -> model.Results:
     """After Ctrl-C the results hold what had finished, and are marked as incomplete.
 
     A `session` keeps its devices open between runs. Its effort decides which devices those are.
     """
-    if session is None:
-        with Session(options) as own:
-            return run(paths, options, progress, own)
     began, paths = time.monotonic(), [shortest(path) for path in paths or default_paths()]
-    session.options = options
     results = _header(paths, options)
+    with contextlib.nullcontext(session) if session else Session(options) as opened:
+        opened.options = options
+        try:
+            cases = _check(opened, paths, results, progress)
+            if on_failure and any(check.status == "fail" for check in results.checks):
+                on_failure(opened, cases, results)
+        except KeyboardInterrupt:
+            results.complete = False
+    results.seconds = round(time.monotonic() - began, 2)
+    return results
+
+
+def _check(session: Session, paths: list[Path], results: model.Results, progress: Progress | None) -> list[Case]:
+    options = session.options
     cases, only, patterns = load_cases(paths), None, options.devices
     if options.only is not None:
         case, kernel, only, device = parse_id(options.only, cases)
@@ -79,11 +96,9 @@ def run(
             finished[order], done = checks, done + len(checks)
             if progress:
                 progress(done, total)
-    except KeyboardInterrupt:
-        results.complete = False
-    results.checks = [check for order in sorted(finished) for check in finished[order]]
-    results.seconds = round(time.monotonic() - began, 2)
-    return results
+    finally:
+        results.checks = [check for order in sorted(finished) for check in finished[order]]
+    return cases
 
 
 def shortest(path: Path) -> Path:

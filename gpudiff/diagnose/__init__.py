@@ -1,5 +1,6 @@
 """After a run: each kind of failure at its smallest, and what the evidence says of its cause."""
 
-from gpudiff.diagnose.schedule import Limits, diagnose
+from gpudiff.diagnose.bench import Limits
+from gpudiff.diagnose.schedule import diagnose
 
 __all__ = ["Limits", "diagnose"]

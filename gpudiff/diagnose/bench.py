@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from gpudiff.case import Case, Kernel
 from gpudiff.diagnose.space import Space, setup_of
@@ -15,40 +16,48 @@ from gpudiff.results.model import Check
 
 # What a check costs, in small checks.
 _ELEMENTS = 1 << 15  # one more for each this many
-_SIMULATED, _CRASH = 25, 60
+_SIMULATED, _CRASH = 25, 90
+_STAGE_TIME = 1 / 6
 
 
 class Spent(Exception):
     """The allowance does not cover these checks."""
 
 
-class Allowance:
+class Limits(NamedTuple):
     """Counted in checks, so that results repeat. The clock is a backstop for slow drivers."""
 
-    def __init__(self, checks: int, seconds: float, parent: "Allowance | None" = None) -> None:
-        self.checks, self.deadline, self.parent = checks, time.monotonic() + seconds, parent
+    checks: int
+    seconds: float
+
+
+class Allowance:
+    def __init__(self, limits: Limits) -> None:
+        self.limits, self.checks, self.deadline = limits, limits.checks, time.monotonic() + limits.seconds
 
     def covers(self, cost: int) -> bool:
-        own = cost <= self.checks and time.monotonic() < self.deadline
-        return own and (self.parent is None or self.parent.covers(cost))
-
-    def spend(self, cost: int) -> None:
-        self.checks -= cost
-        if self.parent:
-            self.parent.spend(cost)
+        return cost <= self.checks and time.monotonic() < self.deadline
 
 
 class Bench:
     def __init__(
-        self, session: Session, case: Case, kernel: Kernel, device: str, planned: list[Check], allowance: Allowance
+        self, session: Session, case: Case, kernel: Kernel, device: str, planned: list[Check], whole: Allowance
     ) -> None:
         self.session, self.case, self.kernel, self.device = session, case, kernel, device
-        self.planned, self.allowance = planned, allowance
+        self.planned, self._whole, self._stage = planned, whole, Allowance(Limits(0, 0))
         self.space = Space(case, kernel)
         self.simulated = session.fleet.handles[device].info.max_elements is not None
         # By the setup's name: the run's own checks, then ours. None is a setup that the op refuses.
         self.known: dict[str, Check | None] = {setup_of(check).name: check for check in planned}
         self._hung = False
+
+    def begin(self, checks: int) -> None:
+        """Starts a stage, which may also take only a part of the run's time."""
+        self._stage = Allowance(Limits(checks, self._whole.limits.seconds * _STAGE_TIME))
+
+    def _spend(self, cost: int) -> None:
+        self._stage.checks -= cost
+        self._whole.checks -= cost
 
     def having(self, status: str) -> list[Check]:
         """Every known check with this status, simplest first."""
@@ -67,9 +76,9 @@ class Bench:
         if not setups:
             return []
         cost = sum(_SIMULATED if self.simulated else 1 + setup.size // _ELEMENTS for setup in setups)
-        if self._hung or not self.allowance.covers(cost):
+        if self._hung or not (self._stage.covers(cost) and self._whole.covers(cost)):
             raise Spent
-        self.allowance.spend(cost)
+        self._spend(cost)
         case = dataclasses.replace(self.case, kernels=[kernel]) if kernel else self.case
         options = self.session.options
         self.session.options = dataclasses.replace(options, seed=options.seed + redraw)
@@ -83,7 +92,7 @@ class Bench:
             return self._without_refused(setups, redraw, kernel)
         trials = [trial for trial in trials if trial.attempts]
         reasons = [trial.attempts[0].check.reason for trial in trials]
-        self.allowance.spend(_CRASH * reasons.count("crash"))
+        self._spend(_CRASH * reasons.count("crash"))
         self._hung = "timeout" in reasons
         return trials
 

@@ -1,46 +1,98 @@
 """Which failures get looked into, in what order, and for how long."""
 
 import contextlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from gpudiff.case import Case
-from gpudiff.diagnose.bench import Allowance, Bench, Spent
+from gpudiff.diagnose import hints
+from gpudiff.diagnose.bench import Allowance, Bench, Limits, Spent
 from gpudiff.diagnose.shrink import nearest_pass, shrink
 from gpudiff.diagnose.space import setup_of
 from gpudiff.engine import Session
 from gpudiff.judge.verdict import failure_detail
 from gpudiff.results.model import Check, Diagnosis, Results
-from gpudiff.results.summary import summarise
+from gpudiff.results.summary import Cell, Row, summarise
 
-
-class Limits(NamedTuple):
-    checks: int = 6000
-    seconds: float = 30
+UNEXPECTED, EXPECTED = Limits(8000, 40), Limits(3000, 10)  # for a whole run
+# Checks of one kernel on one device. Each stage has its own, so that none starves the next.
+_SHRINKING, _TRIGGERS, _LOOKING = 250, 300, 100
+_NOT_RERUN = {"timeout", "compile"}
 
 
 def diagnose(session: Session, cases: Sequence[Case], results: Results, limits: Limits | None = None) -> None:
-    """Fills `results.diagnoses` as it goes, so an interrupt keeps what was learnt."""
-    if not results.complete or results.selection.only:
+    """Fills `results.diagnoses` as it goes, so an interrupt keeps what was learnt.
+
+    `limits` replaces the allowance for the whole run.
+    """
+    if not results.complete or all(check.status != "fail" for check in results.checks):
         return
-    whole = Allowance(*(limits or Limits()))
     kernels = {f"{case.name}/{kernel.name}": (case, kernel) for case in cases for kernel in case.kernels}
-    cells = [(row, device, cell) for row in summarise(results) for device, cell in row.cells.items() if cell.failures]
-    for row, device, cell in sorted(cells, key=lambda item: item[2].verdict != "fail"):
-        bench = Bench(session, *kernels[row.name], device, cell.checks, Allowance(150, 5, whole))
-        reasons = dict.fromkeys(str(check.reason) for check in bench.having("fail"))
-        for reason in reasons if not reasons.keys() & {"timeout", "compile"} else ():
-            smallest = shrink(bench, next(c for c in bench.having("fail") if c.reason == reason))
-            found = Diagnosis(row.kernel.case, row.kernel.name, device, reason, _detailed(bench, smallest))
-            found.nearest_pass = nearest_pass(bench, smallest)
-            results.diagnoses.append(found)
+    rows = summarise(results)
+    for verdict, default in (("fail", UNEXPECTED), ("caught", EXPECTED)):
+        whole = Allowance(limits or default)
+        for row, device, cell in _in_turn(session, rows, verdict):
+            bench = Bench(session, *kernels[row.name], device, cell.checks, whole)
+            results.diagnoses += _of_replay(bench, row) if results.selection.only else _of_kernel(bench, row)
 
 
-def _detailed(bench: Bench, check: Check) -> Check:
+def _in_turn(session: Session, rows: list[Row], verdict: str) -> Iterator[tuple[Row, str, Cell]]:
+    """Every kernel's first device comes before any kernel's second. A known bug gets one device."""
+    turns = []
+    for row in rows:
+        devices = [device for device, cell in row.cells.items() if cell.verdict == verdict]
+        devices.sort(key=lambda device: session.fleet.handles[device].info.max_elements is not None)
+        turns += [(turn, row, device) for turn, device in enumerate(devices[: 1 if verdict == "caught" else None])]
+    return ((row, device, row.cells[device]) for _, row, device in sorted(turns, key=lambda item: item[0]))
+
+
+def _of_replay(bench: Bench, row: Row) -> Iterator[Diagnosis]:
+    bench.begin(_LOOKING)
+    reason = str(bench.having("fail")[0].reason)
+    if found := hints.what(bench, reason):
+        yield Diagnosis(row.kernel.case, row.kernel.name, bench.device, reason, hints=[found])
+
+
+def _of_kernel(bench: Bench, row: Row) -> Iterator[Diagnosis]:
+    reasons = list(dict.fromkeys(str(check.reason) for check in bench.having("fail")))
+    found = [Diagnosis(row.kernel.case, row.kernel.name, bench.device, reason) for reason in reasons]
+    # A kernel that has hung once may hang at any new point.
+    probed = [] if "timeout" in reasons else [diagnosis for diagnosis in found if diagnosis.reason not in _NOT_RERUN]
+    for diagnosis in probed:
+        bench.begin(_SHRINKING)
+        shrink(bench, diagnosis.reason)
+    bench.begin(_TRIGGERS if probed == found else 0)
+    when = hints.when(bench, row)
+    for diagnosis in probed:
+        bench.begin(_LOOKING)
+        _complete(bench, diagnosis)
+    said: set[str] = set()
+    for diagnosis in found:
+        diagnosis.hints = [line for line in (*diagnosis.hints, when) if line and line not in said]
+        said.update(diagnosis.hints)
+        if diagnosis.smallest or diagnosis.hints:
+            yield diagnosis
+
+
+def _complete(bench: Bench, diagnosis: Diagnosis) -> None:
+    # Testing the triggers may have met a simpler failure.
     with contextlib.suppress(Spent):
-        for trial in bench.trials([setup_of(check)]):
-            if answer := trial.attempts[0].answer:
-                return replace(check, detail=failure_detail(trial.reference(trial.attempts[0].model), answer))
-    return replace(check)
+        smallest = next(check for check in bench.having("fail") if check.reason == diagnosis.reason)
+        again = _again(bench, smallest)
+        if again.status == "pass":
+            diagnosis.hints = [hints.FLAKY]
+        elif again.reason == diagnosis.reason:
+            what = hints.what(bench, diagnosis.reason)
+            diagnosis.smallest, diagnosis.hints = again, [what] if what else []
+            if nearest := nearest_pass(bench, smallest):
+                diagnosis.nearest_pass = replace(nearest)
+
+
+def _again(bench: Bench, check: Check) -> Check:
+    """With its detail. What is reported as the smallest must fail when the user replays it."""
+    [trial] = bench.trials([setup_of(check)])
+    [attempt] = trial.attempts
+    if attempt.answer:
+        attempt.check.detail = failure_detail(trial.reference(attempt.model), attempt.answer)
+    return attempt.check

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from gpudiff.diagnose.bench import Bench, Spent
@@ -14,20 +14,19 @@ _LOWEST = 4  # values of a range that are tried one by one
 _PATTERNS = 3  # other patterns that are tried one step below the best so far
 
 
-def shrink(bench: Bench, start: Check) -> Check:
-    """Every accepted step is simpler by `Space.simplicity`, so this ends, and what it has at any moment is valid."""
-    shrinker = _Shrinker(bench, start)
+def shrink(bench: Bench, reason: str) -> None:
+    """Every accepted step is simpler by `Space.simplicity`, so this ends. The bench keeps what it finds."""
+    shrinker = _Shrinker(bench, next(check for check in bench.having("fail") if check.reason == reason))
     with contextlib.suppress(Spent):
         while any(shrinker.improved_by(step) for step in (shrinker.singly, shrinker.in_pairs, shrinker.redrawn)):
             pass
-    return shrinker.best
 
 
 class _Shrinker:
     def __init__(self, bench: Bench, start: Check) -> None:
         self.bench, self.space, self.best = bench, bench.space, start
 
-    def improved_by(self, step: Any) -> bool:
+    def improved_by(self, step: Callable[[], None]) -> bool:
         before = self.best
         step()
         return self.best is not before

@@ -1,0 +1,67 @@
+"""The lines that a failure gets: what its wrong values look like, and when and where it happens."""
+
+import contextlib
+
+import numpy as np
+
+from gpudiff.diagnose import precision, symptoms
+from gpudiff.diagnose.bench import Bench, Spent, spread
+from gpudiff.diagnose.inputs import input_range
+from gpudiff.diagnose.places import places
+from gpudiff.diagnose.sample import samples_of
+from gpudiff.diagnose.space import setup_of
+from gpudiff.diagnose.triggers import triggers
+from gpudiff.results.model import Check
+from gpudiff.results.summary import Row
+
+WRONG_OUTPUT = ("value", "nonfinite", "unwritten")
+FLAKY = "not repeatable: a failing check passed when run again, so suspect a race or uninitialised memory"
+_SAMPLES, _SAMPLE_SIZE = 5, 1 << 14
+_CLAUSES = 2
+
+
+def what(bench: Bench, reason: str) -> str | None:
+    if reason not in WRONG_OUTPUT:
+        return None
+    failures = bench.having("fail")
+    clauses: list[str] = []
+    with contextlib.suppress(Spent), np.errstate(all="ignore"):
+        chosen = _chosen([check for check in failures if check.reason == reason])
+        samples = samples_of(bench.trials([setup_of(check) for check in chosen]))
+        if samples and reason == "unwritten":
+            clauses += places(samples)
+            clauses[:0] = symptoms.left_alone(bench, samples)
+        elif samples:
+            clauses += symptoms.stray_reads(samples)
+            clauses += places(samples)
+            clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *symptoms.row_factors(samples)][:1]
+            clauses += [*precision.lower_precision(bench, samples), *precision.close(failures)][:1]
+            clauses += input_range(bench, reason) if len(clauses) < _CLAUSES and len(bench.planned) > 1 else ()
+    return "; ".join(clauses[:_CLAUSES]) or None
+
+
+def _chosen(failures: list[Check]) -> list[Check]:
+    """The plainest values at all sizes, the last in order, and the failure that is furthest out."""
+    modest = [check for check in failures if check.size <= _SAMPLE_SIZE]
+    modest = modest if len(modest) > 2 else sorted(failures, key=lambda check: check.size)[:3]
+    plain = [check for check in modest if check.values == modest[0].values]
+    pool = plain if len(plain) >= _SAMPLES else [check for check in modest if check.stress == modest[0].stress]
+    chosen = [*pool[:3], *spread(pool, _SAMPLES), *modest[-2:], max(modest, key=lambda check: check.ulp or 0)]
+    return list({check.id: check for check in chosen}.values())
+
+
+def when(bench: Bench, row: Row) -> str | None:
+    clauses = list(triggers(bench))
+    if not bench.simulated and (others := _passing_devices(row, bench.device)):
+        clauses.append(f"the same checks pass on {' and '.join(others)}")
+    return "; ".join(clauses) or None
+
+
+def _passing_devices(row: Row, device: str) -> list[str]:
+    """Those with no failure at all, that passed what fails here."""
+    failing = {setup_of(check).name for check in row.cells[device].failures}
+    return [
+        other
+        for other, cell in row.cells.items()
+        if not cell.failures and failing <= {setup_of(check).name for check in cell.checks if check.status == "pass"}
+    ]

@@ -1,0 +1,37 @@
+"""A failing output, whole, beside what it should have been."""
+
+import numpy as np
+
+from gpudiff.dtypes import Array
+from gpudiff.engine.trial import Trial
+from gpudiff.judge.compare import Target
+from gpudiff.judge.verdict import Answer
+from gpudiff.oracle.reference import part_of
+
+
+class Sample:
+    def __init__(self, trial: Trial, answer: Answer, output: int) -> None:
+        self.trial, self.answer, self.output = trial, answer, output
+        self.check, self.model = trial.attempts[0].check, trial.attempts[0].model
+        self.name, self.dtype = answer.names[output], trial.outputs[output].type
+        stored = answer.arrays[output]
+        assert stored is not None
+        self.bits: Array = stored.view(f"u{stored.itemsize}").copy()
+        self.actual: Array = stored.astype(np.float64)
+        self.expected, self.budget = np.empty(stored.shape), np.empty(stored.shape)
+        self.wrong = np.empty(stored.shape, bool)
+        for region, blocks in trial.reference(self.model).blocks():
+            block = blocks[output]
+            assert block is not None
+            target = Target(block, self.dtype)
+            self.expected[region], self.budget[region] = target.value, target.budget
+            self.wrong[region] = answer.comparisons[output].ratios(target, part_of(stored, region)) > 1
+        poison = answer.poisons[output]
+        self.unwritten = self.wrong & (self.bits == poison if poison is not None else False)
+
+
+def samples_of(trials: list[Trial]) -> list[Sample]:
+    """Of the output that goes wrong in the first of them."""
+    answers = [(trial, answer) for trial in trials if (answer := trial.attempts[0].answer)]
+    wrong = [(trial, answer, answer.wrong) for trial, answer in answers if answer.wrong is not None]
+    return [Sample(trial, answer, output) for trial, answer, output in wrong if output == wrong[0][2]]

@@ -94,8 +94,8 @@ class _Cover:
 
     def _wanted(self) -> Iterator[Row]:
         plainest, *others = self.factors[VALUES]
-        for values in itertools.product(*self.lists.values()):
-            yield dict(zip(self.lists, values, strict=True)) | {VALUES: plainest}
+        for crossed in itertools.product(*self.lists.values()):
+            yield dict(zip(self.lists, crossed, strict=True)) | {VALUES: plainest}
         if self.only_lists:
             return
         for name, values in self.ranges.items():
@@ -111,8 +111,14 @@ class _Cover:
             for name, values in ({} if self.quick and pattern not in _LONG_SUM_PATTERNS else self.ranges).items():
                 longest = max((size for size in values if size <= THRESHOLDS[-1] + 2), default=values[0])
                 if longest > 64:
+                    # A list may pick the dtype, or switch the pattern's input off, so one draw of them is not enough.
+                    yield from ({name: longest, VALUES: pattern} | choice for choice in self._choices())
                     yield {name: longest, VALUES: pattern}
                     yield {name: min(values, key=lambda size: abs(size - 33)), VALUES: pattern}
+
+    def _choices(self) -> list[Row]:
+        """Every list at its first value, and at its second."""
+        return [{name: values[i % len(values)] for name, values in self.lists.items()} for i in (0, 1)]
 
     def _pairs(self) -> Iterator[Row]:
         """Pairs of two factors, by turns, so that a limit leaves none of them out."""
@@ -143,7 +149,9 @@ class _Cover:
         return tuple(sorted(row.items(), key=lambda item: item[0]))
 
     def _note(self, row: Row) -> None:
-        self.covered.add(self._key({name: row[name] for name in (*self.lists, VALUES)}))
+        listed = {name: row[name] for name in (*self.lists, VALUES)}
+        self.covered.add(self._key(listed))
+        self.covered.update(self._key(listed | {name: row[name]}) for name in self.ranges)
         if not self.only_lists:
             items = self._key(row)
             self.covered.update(itertools.combinations(items, 2), zip(items))

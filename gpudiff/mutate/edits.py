@@ -153,7 +153,8 @@ def _narrowed(code: _Code, i: int) -> Iterator[Change]:
     if code.tokens[i] not in (*_ASSIGNMENTS, "return"):
         return
     last = code.until(i + 1, ";", ",") - 1
-    if any(re.fullmatch(NAME, token) for token in code.tokens[i + 1 : last + 1]) and _takes_float(code, i):
+    names = {token for token in code.tokens[i + 1 : last + 1] if re.fullmatch(NAME, token)}
+    if names - {"FLT_MAX", "INFINITY"} and _takes_float(code, i):
         yield i + 1, last, _NARROWED[code.region.language].format(code.text(i + 1, last))
 
 

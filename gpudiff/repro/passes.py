@@ -1,0 +1,115 @@
+"""The launches of a WGSL, OpenCL or CUDA kernel, as the script reads them."""
+
+import re
+import shutil
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpudiff.backends import nvrtc
+from gpudiff.engine.trial import Attempt, Trial
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Launch, Local
+from gpudiff.plan.programs import source
+from gpudiff.repro.folder import Folder, Json
+from gpudiff.repro.sources import c_files, trimmed_files, wgsl_files
+from gpudiff.source.signature import Parameter, Type
+
+
+def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
+    """With the user's own files; then, for C that does not compile whole, with only what the kernel needs."""
+    backend, programs = attempt.kernel.backend, [dispatch.program for dispatch in attempt.launches[0].dispatches]
+    scope = trial.scope.on(attempt.kernel, attempt.device)
+    steps = [step for step in attempt.kernel.passes if scope.unmet(step.where) is None]
+    sources = [source(step, scope) for step in steps]
+    if backend == "wgpu":
+        f16 = any(re.search(r"\benable\b[^;]*\bf16\b", program.text) for program in programs)
+        yield _launches(folder, attempt, wgsl_files(folder, sources), False) | {"features": ["shader-f16"] * f16}
+        return
+    can_trim = all(program.trimmed for program in programs)
+    if not (can_trim and any("<<<" in each.expanded for each in sources)):  # NVRTC never takes host code
+        yield _launches(folder, attempt, c_files(folder, steps, sources), False)
+    if can_trim:
+        shutil.rmtree(folder.path / "kernel", ignore_errors=True)
+        folder.kernels, folder.notes = [], []
+        yield _launches(folder, attempt, trimmed_files(folder, programs), True)
+
+
+def _launches(folder: Folder, attempt: Attempt, steps: list[Json], trimmed: bool) -> Json:
+    """Completes the steps, which name their files."""
+    backend, launch = attempt.kernel.backend, attempt.launches[0]
+    for step, dispatch in zip(steps, launch.dispatches, strict=True):
+        program = dispatch.program
+        step["entry"] = program.signature.entry
+        if program.unreadable:
+            folder.notes.append("The kernel's parameters could not be read, so the script only compiles it.")
+        else:
+            pairs = zip(program.signature.parameters, dispatch.arguments, strict=True)
+            step["arguments"] = {p.name: _argument(p, argument, launch) for p, argument in pairs}
+        if backend == "wgpu":
+            from gpudiff.repro.wgsl import add_wgsl  # which imports wgpu
+
+            add_wgsl(step, dispatch, launch, attempt.check.reason == "race")
+        elif backend == "opencl":
+            _add_opencl(step, dispatch, attempt.device)
+        else:
+            _add_cuda(step, dispatch, folder, trimmed)
+    return {"passes": steps}
+
+
+def _argument(parameter: Parameter, argument: Argument, launch: Launch) -> Json | None:
+    if argument is None:
+        return None
+    if isinstance(argument, int):
+        return {"buffer": launch.buffers[argument].name}
+    if isinstance(argument, Local):
+        return {"local": argument.nbytes}
+    assert parameter.type is not None
+    more: Json
+    if isinstance(argument, Headed):
+        data, more = argument.header, {"buffer": launch.buffers[argument.slot].name}
+    else:
+        data, more = (argument.data, {"in_buffer": True}) if isinstance(argument, Constants) else (argument, {})
+    layout, values = "<", {}
+    for name, code, offset in _scalars(parameter.name, parameter.type, 0, len(data)):
+        layout += _padding(offset - struct.calcsize(layout)) + code
+        (values[name],) = struct.unpack_from(f"<{code}", data, offset)
+    layout += _padding(len(data) - struct.calcsize(layout))
+    return {"format": layout, "values": values} | more
+
+
+def _padding(size: int) -> str:
+    return f"{size}x" if size else ""
+
+
+def _scalars(name: str, type_: Type, start: int, end: int) -> Iterator[tuple[str, str, int]]:
+    """The name, `struct` code and offset of each number in a value."""
+    for field in type_.fields:
+        yield from _scalars(f"{name}.{field.name}", field.type, start + field.offset, end)
+    if element := type_.element:
+        for i, offset in enumerate(range(start, end, element.stride)[: type_.count]):
+            yield from _scalars(f"{name}[{i}]", element, offset, end)
+    elif type_.code:
+        yield name, type_.code, start
+
+
+def _add_opencl(step: Json, dispatch: Dispatch, device: DeviceInfo) -> None:
+    program, size = dispatch.program, dispatch.group_size
+    step["options"] = list(program.options)
+    step["extensions"] = [name for name in device.macros if name.startswith("cl_") and name in program.text]
+    if not program.unreadable:
+        threads = [groups * each for groups, each in zip(dispatch.groups, size or (1, 1, 1), strict=True)]
+        axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
+        step |= {"threads": threads[:axes], "group_size": size and list(size[:axes])}
+
+
+def _add_cuda(step: Json, dispatch: Dispatch, folder: Folder, trimmed: bool) -> None:
+    program = dispatch.program
+    step["options"] = nvrtc._options(program.options)
+    step |= {"groups": dispatch.groups, "group_size": dispatch.group_size, "shared_bytes": dispatch.shared_bytes}
+    folder.write("host/prelude.h", nvrtc._PRELUDE + nvrtc._STD * (trimmed and "std::" in program.trimmed))
+    toolkit = nvrtc.header_folders()
+    for _, name in nvrtc._INCLUDE.findall(program.text):
+        real = not re.fullmatch(nvrtc._BUILT_IN, name) and any(Path(each, name).is_file() for each in toolkit)
+        if not real and re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name):
+            folder.write(f"host/{name}", "")

@@ -1,0 +1,64 @@
+"""What the script needs to bind a WGSL kernel, and to wrap it as gpudiff does after the maintainer has edited it."""
+
+from gpudiff.backends.wgpu.device import _binding_size
+from gpudiff.plan.images import MIN_GUARD
+from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
+from gpudiff.repro.folder import Json
+from gpudiff.source import wgsl_harness as harness
+from gpudiff.source.signature import round_up
+from gpudiff.source.syntax import closing
+from gpudiff.source.wgsl import Module, members
+from gpudiff.source.wgsl_naga import for_naga
+
+
+def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None:
+    program = dispatch.program
+    module = Module("" if program.unreadable else program.text, program.overrides)
+    lines, rewritten = program.text.split("\n"), for_naga(program.text, module).split("\n")
+    step["rewrites"] = {old.strip(): new.strip() for old, new in zip(lines, rewritten, strict=False) if old != new}
+    step["helpers"] = "\n".join(rewritten[len(lines) :])
+    if program.unreadable:
+        return
+    guards = harness.guard_elements(program.text, program.signature, MIN_GUARD - 4)
+    for parameter, argument in zip(program.signature.parameters, dispatch.arguments, strict=True):
+        tail, elements = parameter.type and parameter.type.tail, guards.get(parameter.name, 0)
+        guard = elements * tail.stride if tail else 0
+        if isinstance(argument, Headed):
+            size = len(argument.header) + round_up(launch.buffers[argument.slot].size, 4) + guard
+        elif isinstance(argument, int):
+            size = _binding_size(parameter, launch.buffers[argument].size, guard)
+        else:
+            size = _binding_size(parameter, len(argument.data) if isinstance(argument, Constants) else 0, guard)
+        step["arguments"][parameter.name] = (step["arguments"][parameter.name] or {}) | {
+            "group": parameter.group,
+            "binding": parameter.binding,
+            "type": "uniform" if parameter.uniform else "storage" if parameter.writable else "read-only-storage",
+            "size": size,
+            **({"guard_elements": elements} if elements else {}),
+        }
+    ids = {name: module.declarations[name].attributes.get("id") for name in program.overrides}
+    step["overrides"] = {str(module.number(id_)) if id_ else name: program.overrides[name] for name, id_ in ids.items()}
+    step["groups"] = list(dispatch.groups)
+    entry = module.declarations[program.signature.entry].rest
+    step["lane"] = harness._builtin(module, members(entry[1 : closing(entry, 0) - 1]), "local_invocation_index")
+    shared = [variable for variable in module.used_by(program.signature.entry) if variable.space == "workgroup"]
+    step["zero"] = {variable.name: harness._zero(module, variable.name, variable.type, None, 0) for variable in shared}
+    if race:
+        _watch_barriers(step, program)
+
+
+def _watch_barriers(step: Json, program: Program) -> None:
+    free = max((parameter.binding + 1 for parameter in program.signature.parameters), default=0)
+    step["arguments"]["gpudiff_status"] = {
+        "format": "<3I",
+        "values": dict(zip(("turns", "cut short", "divergent line"), harness.STATUS, strict=True)),
+        "group": 0,
+        "binding": free,
+        "type": "storage",
+        "size": 12,
+    }
+    step["helpers"] += (
+        f"{harness._TRACE}\n@group(0) @binding({free}) var<storage, read_write> gpudiff_status: array<u32, 3>;"
+    )
+    step["zero"]["gpudiff_last"] = "atomicStore(&gpudiff_last, 0u);"
+    step["compare_barriers"] = harness._COMPARE_TRACES

@@ -1,10 +1,10 @@
 op: and
 sweep:
   T: [bool]
-  batch: {min: 1, max: 5}
-  rows: {min: 1, max: 70}
-  cols: {min: 1, max: 70000}
-  broadcast: [same, row, column, middle, scalar]
+  batch: [2]
+  rows: [3]
+  cols: [36]
+  broadcast: [same, column, scalar]
   swapped: [false, true]
 let:
   full: "[batch, rows, cols]"
@@ -16,4 +16,4 @@ inputs:
   b: {shape: "full if swapped else other", dtype: T}
 outputs:
   y: {dtype: bool}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

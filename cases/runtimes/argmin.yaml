@@ -10,4 +10,4 @@ inputs:
   data: {shape: [batch, rows, cols], dtype: T}
 outputs:
   y: {dtype: i64}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

@@ -8,4 +8,4 @@ inputs:
   x: {shape: [rows, cols], dtype: T}
 outputs:
   y: {dtype: i64}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [ggml]

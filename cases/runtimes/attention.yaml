@@ -6,7 +6,7 @@ sweep:
   shared: {min: 1, max: 4}
   queries: {min: 1, max: 140}
   keys: {min: 1, max: 2100}
-  size: {min: 8, max: 136, multiple_of: 8}
+  size: [64]                    # ggml compiles a shader for each, which takes seconds on lavapipe
   cached: {min: 1, max: 300}
   cache: [false, true]
   masking: [unmasked, causal, added, boolean]
@@ -25,4 +25,7 @@ outputs:
   y: {}
   present_key: {where: cache}
   present_value: {where: cache}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - {name: openvino, precision: {intermediates: T}}

@@ -4,8 +4,8 @@ sweep:
   batch: {min: 1, max: 3}
   height: {min: 1, max: 70}
   width: {min: 1, max: 300}
-  KH: {min: 1, max: 5}
-  KW: {min: 1, max: 7}
+  KH: {min: 1, max: 12}
+  KW: {min: 1, max: 12}
   stride: {min: 1, max: 3}
   channels: {min: 1, max: 40}
   padding: [unpadded, explicit, dilated, SAME_UPPER, SAME_LOWER]
@@ -23,4 +23,7 @@ inputs:
   x: {shape: "[batch, channels, height + (KH - 1) * dilations[0], width + (KW - 1) * dilations[1]]", dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

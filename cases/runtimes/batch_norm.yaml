@@ -15,4 +15,6 @@ inputs:
   var: {shape: [channels], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - {name: openvino, precision: {intermediates: T}}

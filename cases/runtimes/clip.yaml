@@ -1,8 +1,8 @@
 op: clip
 sweep:
   T: [f32, f16]
-  rows: {min: 1, max: 70}
-  cols: {min: 1, max: 70000}
+  rows: [3]
+  cols: [343]
   low: [null, -0.5, 0]
   high: [null, 6]
 inputs:

@@ -26,4 +26,7 @@ inputs:
   b: {shape: [group * M], dtype: T, where: biased}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

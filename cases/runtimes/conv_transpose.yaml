@@ -29,4 +29,6 @@ inputs:
   b: {shape: [group * M], dtype: T, where: biased}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

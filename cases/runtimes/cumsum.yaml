@@ -11,4 +11,7 @@ inputs:
   x: {shape: [batch, rows, cols], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

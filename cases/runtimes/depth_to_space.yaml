@@ -11,4 +11,4 @@ inputs:
   x: {shape: [batch, channels * blocksize ** 2, height, width], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

@@ -19,4 +19,6 @@ inputs:
   x_zero_point: {shape: "steps", dtype: Q, where: asymmetric}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

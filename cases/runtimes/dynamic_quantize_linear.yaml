@@ -9,4 +9,4 @@ outputs:
   y: {dtype: u8}
   scale: {}
   zero_point: {dtype: u8}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

@@ -17,4 +17,4 @@ inputs:
   zero_points: {shape: "[rows, ceil(blocks / packing)]", dtype: Q, where: asymmetric}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

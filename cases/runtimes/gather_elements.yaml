@@ -13,4 +13,4 @@ inputs:
   indices: {shape: "[rows, picked] if axis else [picked, cols]", dtype: i64, values: {min: -extent * negative, max: extent - 1}}
 outputs:
   y: {dtype: T}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

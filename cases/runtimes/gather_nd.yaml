@@ -12,4 +12,4 @@ inputs:
   indices: {shape: [batch, picked, depth], dtype: i64}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

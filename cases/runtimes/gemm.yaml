@@ -16,4 +16,6 @@ inputs:
   c: {shape: "{'absent': [1], 'row': [N], 'column': [M, 1], 'matrix': [M, N], 'scalar': [1]}[addend]", dtype: T, where: addend != 'absent'}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - {name: openvino, precision: {intermediates: T}}

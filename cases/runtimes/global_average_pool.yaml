@@ -10,4 +10,7 @@ inputs:
   x: {shape: "[batch, channels, width] if rank == 3 else [batch, channels, height, width]", dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

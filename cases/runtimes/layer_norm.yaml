@@ -15,4 +15,7 @@ inputs:
   bias: {shape: "normalised", dtype: T, where: biased}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

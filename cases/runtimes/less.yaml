@@ -16,4 +16,4 @@ inputs:
   b: {shape: "full if swapped else other", dtype: T}
 outputs:
   y: {dtype: bool}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

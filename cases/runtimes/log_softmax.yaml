@@ -9,4 +9,6 @@ inputs:
   x: {shape: [batch, rows, cols], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

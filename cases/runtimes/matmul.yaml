@@ -11,4 +11,7 @@ inputs:
   b: {shape: "{'plain': [K, N], 'batched': [batch, K, N], 'shared_a': [batch, K, N], 'shared_b': [K, N], 'crossed': [3, K, N], 'vector_a': [K, N], 'vector_b': [K]}[form]", dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

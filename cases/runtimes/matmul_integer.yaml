@@ -13,4 +13,4 @@ inputs:
   b_zero_point: {shape: [], dtype: U, where: asymmetric}
 outputs:
   y: {dtype: i32}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

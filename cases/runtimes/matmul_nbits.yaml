@@ -18,4 +18,6 @@ inputs:
   bias: {shape: [N], dtype: T, where: biased}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - {name: openvino, precision: {intermediates: T}}

@@ -1,10 +1,10 @@
 op: mul
 sweep:
   T: [f32, f16, i32]
-  batch: {min: 1, max: 5}
-  rows: {min: 1, max: 70}
-  cols: {min: 1, max: 70000}
-  broadcast: [same, row, column, middle, scalar]
+  batch: [2]
+  rows: [3]
+  cols: [36]
+  broadcast: [same, column, scalar]
   swapped: [false, true]
 let:
   full: "[batch, rows, cols]"

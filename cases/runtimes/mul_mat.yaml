@@ -14,4 +14,4 @@ inputs:
   x: {shape: [heads * shared, M, K]}
 outputs:
   y: {dtype: f32}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [ggml]

@@ -16,4 +16,4 @@ inputs:
   y: {shape: "full if swapped else other", dtype: T}
 outputs:
   z: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

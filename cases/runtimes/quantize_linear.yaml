@@ -21,4 +21,4 @@ outputs:
   y: {dtype: Q}
 attrs:
   output_dtype: =Q
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

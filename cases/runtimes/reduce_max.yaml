@@ -12,4 +12,4 @@ inputs:
   data: {shape: [batch, rows, cols], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

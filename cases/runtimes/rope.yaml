@@ -16,4 +16,4 @@ inputs:
   positions: {shape: [tokens], dtype: i32}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [ggml]

@@ -21,4 +21,6 @@ inputs:
   position_ids: {shape: [batch, tokens], dtype: i64, where: indexed}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

@@ -15,4 +15,6 @@ inputs:
   updates: {shape: "places", dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

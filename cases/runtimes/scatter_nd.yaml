@@ -15,4 +15,4 @@ inputs:
   updates: {shape: "[count, rows, cols] if depth == 1 else [count, cols]", dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

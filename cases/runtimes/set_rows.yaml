@@ -14,4 +14,4 @@ inputs:
   indices: {shape: [count], dtype: I}
 outputs:
   y: {into: dst}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [ggml]

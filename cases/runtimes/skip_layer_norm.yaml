@@ -19,4 +19,7 @@ outputs:
   total: {where: summed}
 attrs:
   eps: 1.0e-5
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - ggml
+  - openvino

@@ -8,4 +8,4 @@ inputs:
   up: {shape: [rows, cols], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [ggml]

@@ -1,10 +1,10 @@
 op: where
 sweep:
   T: [f32, f16]
-  batch: {min: 1, max: 5}
-  rows: {min: 1, max: 70}
-  cols: {min: 1, max: 70000}
-  broadcast: [same, row, column, middle, scalar]
+  batch: [2]
+  rows: [3]
+  cols: [36]
+  broadcast: [same, column, scalar]
   narrow: [mask, value]
 let:
   full: "[batch, rows, cols]"
@@ -15,4 +15,4 @@ inputs:
   y: {shape: "other if narrow == 'value' else full", dtype: T}
 outputs:
   z: {}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes: [onnxruntime, openvino]

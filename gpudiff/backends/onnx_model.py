@@ -1,7 +1,7 @@
 """Single-node ONNX models, and what the runtimes that read them have in common."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,40 +28,58 @@ def model(node: Node, inputs: Mapping[str, Array], form: Onnx | None = None, sta
     from onnx import helper, numpy_helper
 
     form = form or _forms(node)[0](Call(node))
-    names, fed, held = [], [], []
-    for position, source in enumerate(form.inputs):
-        name = ""
-        if isinstance(source, str) and source in node.inputs:
-            name, view = source, node.inputs[source]
-            if name in form.weights or view.type.nibbles:
-                typed = inputs[name].view(helper.tensor_dtype_to_np_dtype(onnx_type(view.type)))
-                held.append(numpy_helper.from_array(typed, name))
-            else:
-                shape = view.shape if static else [None] * view.ndim
-                fed.append(helper.make_tensor_value_info(name, onnx_type(view.type), shape))
-        elif source is not None and not isinstance(source, str):
-            held.append(numpy_helper.from_array(source, name := f"constant {position}"))
-        names.append(name)
-    slots = dict(zip(form.slots or range(len(node.outputs)), node.outputs.values(), strict=False))
-    wanted = {slot: view for slot, view in slots.items() if view}
-    results = [wanted[slot].name if slot in wanted else "" for slot in range(max(wanted) + 1)]
-    results += [f"unused {slot}" for slot in range(len(results), _output_count(form, node))]
-    while not names[-1]:
-        names.pop()
-    graph = helper.make_graph(
-        [helper.make_node(form.op_type, names, results, domain=form.domain, **form.attributes)],
-        node.op,
-        fed,
-        [helper.make_tensor_value_info(view.name, onnx_type(view.type), None) for view in wanted.values()],
-        held,
-    )
+    nodes, fed, held = list[Any](), list[Any](), list[Any]()
+
+    def source(given: str | Array | Onnx | None) -> str:
+        if isinstance(given, Onnx):
+            return emit(given, [source(each) for each in given.inputs])
+        if isinstance(given, np.ndarray):
+            held.append(numpy_helper.from_array(given, name := f"constant {len(held)}"))
+            return name
+        if given is None or given not in node.inputs:
+            return ""
+        view = node.inputs[given]
+        if given in form.weights or view.type.nibbles:
+            typed = inputs[given].view(helper.tensor_dtype_to_np_dtype(onnx_type(view.type)))
+            held.append(numpy_helper.from_array(typed, given))
+        else:
+            shape = view.shape if static else [None] * view.ndim
+            fed.append(helper.make_tensor_value_info(given, onnx_type(view.type), shape))
+        return given
+
+    def emit(step: Onnx, names: list[str], others: Sequence[str] = ()) -> str:
+        while not names[-1]:
+            names.pop()
+        results = [f"step {len(nodes)}", *others]
+        nodes.append(helper.make_node(step.op_type, names, results, domain=step.domain, **step.attributes))
+        return results[0]
+
+    slots = zip(form.slots or range(len(node.outputs)), node.outputs.values(), strict=False)
+    wanted = {slot: view for slot, view in slots if view}
+    needed = _output_count(form, node)
+    others = [
+        wanted[i].name if i in wanted else f"unused {i}" * (i < needed) for i in range(1, max(needed, max(wanted) + 1))
+    ]
+    first = emit(form, [source(each) for each in form.inputs], others)
+    for step in form.then:
+        first = emit(step, [first, *map(source, step.inputs)])
+    if 0 in wanted:
+        nodes[-1].output[0] = wanted[0].name
+    outputs = [helper.make_tensor_value_info(view.name, onnx_type(view.type), None) for view in wanted.values()]
+    graph = helper.make_graph(nodes, node.op, fed, outputs, held)
     opsets = [helper.make_opsetid("", form.opset), *[helper.make_opsetid(form.domain, 1)] * bool(form.domain)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
 def _output_count(form: Onnx, node: Node) -> int:
     """A case may leave out trailing outputs that the node must have."""
-    return {"TopK": 2, "DynamicQuantizeLinear": 3, "Split": len(node.attrs.get("split", ()))}.get(form.op_type, 1)
+    counts = {
+        "TopK": 2,
+        "DynamicQuantizeLinear": 3,
+        "GroupQueryAttention": 3,
+        "Split": len(node.attrs.get("split", ())),
+    }
+    return 3 if "past_key" in node.inputs else counts.get(form.op_type, 1)
 
 
 def _forms(node: Node) -> tuple[Form, ...]:

@@ -11,6 +11,7 @@ from gpudiff.dtypes import DTYPES, Array, DType, find
 
 CONTRIB = "com.microsoft"
 OPSET = 18  # later ones only where an op needs them, as a provider's kernels lag behind the standard
+_SWAP = [0, 2, 1, 3]
 # TensorProto.DataType
 TYPES = {"f32": 1, "u8": 2, "i8": 3, "u16": 4, "i16": 5, "i32": 6, "i64": 7, "bool": 9, "f16": 10, "u32": 12}
 TYPES |= {"bf16": 16, "u4": 21, "i4": 22}
@@ -23,20 +24,21 @@ def onnx_type(dtype: DType) -> int:
 
 
 class Onnx:
-    """A node. An input is a tensor's name or a constant; absent tensors and attributes of None are left out."""
+    """A node. An input is a tensor's name, a constant or a node. Absent tensors and None attributes are left out."""
 
     def __init__(
         self,
         op_type: str,
-        *inputs: str | Array | None,
+        *inputs: "str | Array | Onnx | None",
         opset: int = OPSET,
         domain: str = "",
         weights: Sequence[str] = (),  # inputs that models hold as initialisers, which runtimes pack ahead of time
         slots: Sequence[int] | None = None,  # the node's output for each of the op's
+        then: Sequence["Onnx"] = (),  # each takes the first output of the one before as its first input
         **attributes: Any,
     ) -> None:
         self.op_type, self.inputs, self.opset, self.domain = op_type, inputs, opset, domain
-        self.weights, self.slots = weights, slots
+        self.weights, self.slots, self.then = weights, slots, then
         self.attributes = {name: value for name, value in attributes.items() if value is not None}
 
     def __str__(self) -> str:
@@ -76,7 +78,7 @@ def _reduce(op_type: str) -> Form:
 def _window(op_type: str) -> Form:
     def form(c: Call) -> Onnx:
         dilated = max(c.dilations or [1]) > 1
-        attributes = c.attrs | {"dilations": c.dilations if dilated else None}
+        attributes: dict[str, Any] = c.attrs | {"dilations": c.dilations if dilated else None}
         opset = 19 if dilated and op_type == "AveragePool" else OPSET
         return Onnx(op_type, *c.tensors, opset=opset, weights=("w", "b"), **attributes)
 
@@ -123,13 +125,51 @@ def _resize(c: Call) -> Onnx:
 
 
 def _attention(c: Call) -> Onnx:
-    heads = {} if c["q"].ndim == 3 else {"q_num_heads": None, "kv_num_heads": None}
+    heads: dict[str, Any] = {} if c["q"].ndim == 3 else {"q_num_heads": None, "kv_num_heads": None}
     return Onnx("Attention", *c.tensors, opset=23, **c.attrs | heads)
+
+
+def _contrib_attention(c: Call, op_type: str, *rest: Any, **attributes: Any) -> Onnx:
+    """These take only [B, S, H * D], so four axes are rearranged around the node."""
+    only(c.qk_matmul_output_mode is None and c.scale != 0, "a scale, and gives no scores")
+    heads, inputs, then = _heads(c)[0], list[str | Onnx]("qkv"), []
+    if c["q"].ndim == 4:
+        inputs = [Onnx("Reshape", Onnx("Transpose", name, perm=_SWAP), _ints([0, 0, -1])) for name in "qkv"]
+        then = [Onnx("Reshape", _ints([0, 0, heads, -1])), Onnx("Transpose", perm=_SWAP)]
+    return Onnx(op_type, *inputs, *rest, domain=CONTRIB, then=then, num_heads=heads, scale=c.scale, **attributes)
+
+
+def _heads(c: Call) -> tuple[int, int]:
+    return (c["q"].dim(1), c["k"].dim(1)) if c["q"].ndim == 4 else (c.q_num_heads, c.kv_num_heads)
+
+
+def _group_query(c: Call) -> Onnx:
+    batch, queries, past = c["q"].dim(0), c["q"].dim(-2), c["past_key"].dim(2) if "past_key" in c else 0
+    only(c.is_causal and "attn_mask" not in c and queries == c["k"].dim(-2), "causal self-attention with no mask")
+    size = c["q"].size // (batch * queries * _heads(c)[0])
+    only(c["k"].shape == c["v"].shape and size % 8 == 0, "one head size, a multiple of 8")
+    only(batch == 1 or queries == 1 or not past, "a batch of 1 for a prompt after a past")
+    lengths = np.full(batch, past + queries - 1, np.int32), np.array(past + queries, np.int32)
+    return _contrib_attention(
+        c, "GroupQueryAttention", "past_key", "past_value", *lengths, kv_num_heads=_heads(c)[1], softcap=c.softcap
+    )
+
+
+def _multi_head(c: Call) -> Onnx:
+    only(len(set(_heads(c))) == 1 and not c.softcap, "a KV head for each query head, and no softcap")
+    only(not c.is_causal or c["q"].dim(-2) == c["k"].dim(-2), "as many keys as queries, to be causal")
+    bias = None
+    if "attn_mask" in c:
+        mask, keys = c["attn_mask"], c["k"].dim(-2) + (c["past_key"].dim(2) if "past_key" in c else 0)
+        only(mask.type is c["q"].type and mask.shape[-2:] == (c["q"].dim(-2), keys), "an added mask for each pair")
+        bias = Onnx("Reshape", "attn_mask", _ints([*[1] * (4 - mask.ndim), *mask.shape]))
+    rest = (None, None, bias, "past_key", "past_value")
+    return _contrib_attention(c, "MultiHeadAttention", *rest, unidirectional=c.is_causal)
 
 
 def _contrib_rotary(c: Call) -> Onnx:
     only("position_ids" in c, "position_ids")
-    heads = c["x"].dim(1) if c["x"].ndim == 4 else c.num_heads
+    heads: Any = c["x"].dim(1) if c["x"].ndim == 4 else c.num_heads
     inputs = ("x", "position_ids", "cos_cache", "sin_cache")
     return Onnx("RotaryEmbedding", *inputs, domain=CONTRIB, **c.attrs | {"num_heads": heads})
 
@@ -145,7 +185,7 @@ _FORMS: dict[str, Form | tuple[Form, ...]] = {
     **{name.lower(): _same(name) for name in _PLAIN.split()},
     **{f"reduce{name.lower()}": _reduce(f"Reduce{name}") for name in _REDUCTIONS.split()},
     **{name.lower(): _window(name) for name in ("Conv", "ConvTranspose", "MaxPool", "AveragePool")},
-    "attention": _attention,
+    "attention": (_attention, _group_query, _multi_head),
     "batch_norm": _same("BatchNormalization", weights=("scale", "bias", "mean", "var"), eps="epsilon"),
     "bias_gelu": _bias_gelu,
     "cast": lambda c: Onnx("Cast", "x", to=_dtype(c.to)),

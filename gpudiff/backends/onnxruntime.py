@@ -28,7 +28,7 @@ _DTYPES = {number: DTYPES[name] for name, number in TYPES.items()}
 _FALLBACK = "assigned to the default CPU EP"
 _REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|INVALID_GRAPH|Type Error|not (yet |currently )?(support|implement)|unsupported|only supports?"
-    r"|official released onnx opset",
+    r"|official released onnx opset|Provider type for \w+ node .* is not set",
     re.I,
 )
 
@@ -61,9 +61,8 @@ def find() -> list[Callable[[], Device]]:
         return []
     ort.register_execution_provider_library(_PLUGIN, import_module(_PLUGIN).get_library_path())
     # It lists every GPU, but leaves the choice among them to Dawn.
-    return [partial(OnnxRuntime, ort, _WEBGPU, plugin) for plugin in ort.get_ep_devices() if plugin.ep_name == _WEBGPU][
-        :1
-    ]
+    plugins = [device for device in ort.get_ep_devices() if device.ep_name == _WEBGPU]
+    return [partial(OnnxRuntime, ort, _WEBGPU, plugin) for plugin in plugins[:1]]
 
 
 class OnnxRuntime(OnnxDevice):

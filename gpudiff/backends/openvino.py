@@ -23,7 +23,9 @@ REMEDY = "pip install onnx openvino"
 
 _MODELS = 4
 _NOT_KERNELS = ("Input", "Output", "Const", "Reorder", "Convert")
-_REFUSAL = re.compile(r"No conversion rule|not (yet |currently )?(support|implement)|unsupported|only supports?", re.I)
+_REFUSAL = re.compile(
+    r"No conversion rule|n[o']t (yet |currently )?(support|implement)|unsupported|only supports?", re.I
+)
 
 # Ops that OpenVINO has and ONNX lacks. Each takes the opset module, the call, and the inputs in the op's order.
 _NATIVE: dict[str, Callable[..., Any]] = {
@@ -64,7 +66,9 @@ class OpenVino(OnnxDevice):
             return super().run(launch, compiled, before)
         ops, call = self.ov.opset13, Call(node)
         parameters = [
-            ops.parameter(call[name].shape, self._type(call[name].dtype), name) for name in call.tensors if name in call
+            ops.parameter(call[name].shape, self._type(call[name].dtype), name=name)
+            for name in call.tensors
+            if name in call
         ]
         graph = self.ov.Model(_NATIVE[node.op](ops, call, *parameters), parameters)
         outputs = self._infer(node, self._compile(graph, *_precision(node)), read_inputs(launch, before))

@@ -72,3 +72,5 @@ kernels:
     defines: {TILE_ORIGIN: true}
     expect: fail
     note: A stand-in. Decodes a tile's row wrongly; the defect that pull 24519 fixed is not known exactly.
+runtimes:
+  - {name: onnxruntime, where: [L == 3, B == 1, G == 1, S == 1, T == 2, D == 1]}

@@ -81,3 +81,5 @@ kernels:
     expect: fail
     expect_on: [opencl:oclgrind]
     note: Upstream's loop. In OpenCL C its stray read and store are undefined behaviour, so it runs only on Oclgrind.
+runtimes:
+  - {name: onnxruntime, where: [storage == i4, zeros == 0, indices_rank == 2, rows == 2, cols == 16, tokens == 1]}

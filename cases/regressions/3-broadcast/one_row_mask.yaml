@@ -54,3 +54,5 @@ kernels:
     defines: {HEADS_AS_ROWS: true}
     expect: fail
     note: A neighbour of upstream's fault. Takes the mask's number of heads for its number of rows.
+runtimes:
+  - {name: openvino, where: [Sq == 2, K == 2, D == 4]}

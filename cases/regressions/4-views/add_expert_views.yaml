@@ -38,3 +38,5 @@ kernels:
     defines: {DENSE_OPERAND: true}
     expect: fail
     note: Reads its first operand as if it were dense.
+runtimes:
+  - {name: ggml, where: C == 80}

@@ -67,3 +67,5 @@ kernels:
     where: C % 4 == 0
     expect: fail
     note: A hazard of upstream's change, not a reported bug. Picks the vector variant by the row length alone.
+runtimes:
+  - {name: ggml, where: start == 0}

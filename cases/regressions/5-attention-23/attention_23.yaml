@@ -108,3 +108,5 @@ kernels:
     name: kv-head-modulo
     defines: {KV_HEAD_MODULO: true}
     note: Gives query head h the KV head h mod Hkv, as ONNX's reference once did.
+runtimes:
+  - {name: onnxruntime, where: [E == f32, Sq == 2, Skv == 3, P == 0, D == 1, Dv == 1]}

@@ -15,10 +15,10 @@ from gpudiff.backends.base import Device, Driver, Fault, Skip, slug
 from gpudiff.backends.call import Call
 from gpudiff.backends.ggml.graph import Graph, Tensor
 from gpudiff.backends.ggml.library import TYPES, Library
-from gpudiff.backends.ggml.ops import OPS
+from gpudiff.backends.ggml.ops import ON_HOST, OPS
 from gpudiff.backends.wgpu import load_vulkan, vulkan_drivers
 from gpudiff.dtypes import DTYPES, Array
-from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.device import DeviceInfo, Documented
 from gpudiff.plan.launch import FRONT, Launch
 from gpudiff.plan.views import View
 
@@ -27,6 +27,12 @@ REMEDY = f"{install.COMMAND} ggml"
 _CPU, _ACCELERATOR = 0, 3  # enum ggml_backend_dev_type
 _PADDING = 1 << 12  # some backends want room after a quantised tensor
 _MIN_BUFFER = 1 << 22
+_DOT_TYPES = "ggml-cpu.h, ggml_type_traits_cpu: activations are converted to the weights' vec_dot_type"
+_BLOCKS = [name for name, dtype in DTYPES.items() if dtype.block > 1]
+_ON_CPU = [
+    Documented(("mul_mat", "matmul"), dtypes, {"operands": operands}, _DOT_TYPES)
+    for operands, dtypes in {"f16": ["f16"], "bf16": ["bf16"], "q8": _BLOCKS}.items()
+]
 
 
 def drivers() -> list[Driver]:
@@ -80,6 +86,7 @@ class Ggml(Device):
             driver=f"ggml {library.version().decode()}",
             api="wgsl",
             hardware=library.backend_dev_type(device) not in (_CPU, _ACCELERATOR) and "llvmpipe" not in name,
+            documented=_ON_CPU * (library.backend_dev_type(device) == _CPU),
         )
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
@@ -92,7 +99,8 @@ class Ggml(Device):
         with ExitStack() as stack:
             g, call = Graph(library, buffers, images), Call(node)
             stack.callback(library.free, g.context)
-            made = OPS[node.op](g, call, *[g.tensor(call[name]) if name in call else None for name in call.tensors])
+            bound = {name: g.tensor(view) for name, view in node.inputs.items() if name not in ON_HOST}
+            made = OPS[node.op](g, call, *map(bound.get, call.tensors))
             made = made if isinstance(made, tuple) else (made,)
             if any(list(node.outputs.values())[len(made) :]):
                 raise Skip(f"ggml's op gives only {len(made)} of the outputs")

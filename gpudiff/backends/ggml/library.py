@@ -1,14 +1,14 @@
-"""libggml through ctypes. Pointers stay opaque, but for the head of a tensor, which has not moved since 2023."""
+"""libggml through ctypes. Pointers stay opaque, but for the head of a tensor."""
 
 import ctypes
 import os
+import re
 from ctypes import POINTER, Structure, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
-from gpudiff.backends.base import Skip
+from gpudiff.backends.base import REFUSED, Skip
 
-REFUSED = 77
 # enum ggml_type, whose numbers GGUF files fix.
 TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q4_1": 3, "q5_0": 6, "q5_1": 7, "q8_0": 8, "q2_k": 10, "q3_k": 11, "q4_k": 12}
 TYPES |= {"q5_k": 13, "q6_k": 14, "i8": 24, "i16": 25, "i32": 26, "i64": 27, "bf16": 30}
@@ -34,11 +34,13 @@ _RETURNS: dict[Any, str] = {
 }
 
 
-@ctypes.CFUNCTYPE(None, c_char_p)
 def _refuse(message: bytes) -> None:
     """ggml refuses some nodes only by an assertion, even after `supports_op`. It would abort if this returned."""
-    os.write(2, b"\nggml refuses the node: " + b" ".join(message.rpartition(b"/ggml")[2].lstrip(b"/").split()))
+    os.write(2, b"\nggml refuses the node: " + b" ".join(re.sub(rb"^\S*/", b"", message).split()))
     os._exit(REFUSED)
+
+
+_REFUSE = ctypes.CFUNCTYPE(None, c_char_p)(_refuse)
 
 
 class Library:
@@ -47,7 +49,7 @@ class Library:
     def __init__(self, path: Path) -> None:
         self.dll = ctypes.CDLL(str(path))
         if hasattr(self.dll, "ggml_set_abort_callback"):
-            self.set_abort_callback(_refuse)
+            self.set_abort_callback(_REFUSE)
         if not self.backend_dev_count():  # its backends were built as plugins
             self.backend_load_all_from_path(os.fsencode(path.parent))
 

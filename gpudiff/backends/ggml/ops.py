@@ -12,6 +12,7 @@ from gpudiff.backends.ggml.graph import Graph, Tensor, four, ne, type_of
 from gpudiff.dtypes import F32
 
 Entry = Callable[..., Any]
+ON_HOST = ("attn_mask",)  # inputs that the caller of ggml prepares
 _PREC_F32 = 10  # enum ggml_prec
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, slug
 from gpudiff.backends.nvrtc import compile_cubin
 from gpudiff.dtypes import Array
-from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.device import MACROS, DeviceInfo
 from gpudiff.plan.launch import FRONT, Constants, Dispatch, Launch, Program
 from gpudiff.source.signature import Signature
 
@@ -63,12 +63,7 @@ class Cuda(Device):
             driver=f"CUDA {version // 1000}.{version % 1000 // 10}",
             api="cuda",
             hardware=True,
-            macros={
-                "__CUDACC__": "1",
-                "__CUDACC_RTC__": "1",
-                "__CUDA_ARCH__": f"{major}{minor}0",
-                "__cplusplus": "201703",
-            },
+            macros=MACROS["cuda"] | {"__CUDA_ARCH__": f"{major}{minor}0"},
             max_group_size=device.properties.max_threads_per_block,
             max_groups=_MAX_GRID[1],
             local_memory=device.properties.max_shared_memory_per_block_optin,

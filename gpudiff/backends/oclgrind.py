@@ -11,7 +11,7 @@ from gpudiff.arena import new_descriptor
 from gpudiff.backends.base import Fault, Skip
 from gpudiff.backends.opencl import OpenCL
 from gpudiff.dtypes import Array
-from gpudiff.plan.launch import FRONT, Launch
+from gpudiff.plan.launch import FRONT, Launch, Program
 
 _MAX_THREADS = 1 << 14
 _REASONS = {
@@ -35,7 +35,15 @@ class Oclgrind(OpenCL):
         self.info.quirks.append("a slow simulator that finds races and bad accesses; it gets a few small checks")
 
     def _build(self, text: str, options: tuple[str, ...]) -> Any:
+        # It claims OpenCL C 3.0, and cannot compile even an empty file as that.
+        options = tuple(option.replace("-cl-std=CL3.0", "-cl-std=CL2.0") for option in options)
         return super()._build(text, (*options, "-cl-opt-disable"))
+
+    def compile(self, program: Program) -> Any:
+        try:
+            return super().compile(program)
+        finally:
+            _skip_if_fatal(self._new_reports())  # as when the kernel calls a built-in function that it lacks
 
     def _upload(self, launch: Launch, before: list[Array]) -> list[Any]:
         """With no guards, so that it sees every access outside a tensor."""
@@ -55,8 +63,7 @@ class Oclgrind(OpenCL):
             after = super().run(launch, compiled, before)
         finally:
             log = self._new_reports()
-        if "FATAL ERROR" in log:
-            raise Skip(f"Oclgrind cannot simulate this: {log.partition('FATAL ERROR')[2].splitlines()[1].strip()}")
+        _skip_if_fatal(log)
         if log:
             raise _fault(log)
         return after
@@ -66,6 +73,11 @@ class Oclgrind(OpenCL):
         self.read = max(self.read, os.fstat(self.log).st_size)
         os.ftruncate(self.log, 0)  # it goes on writing at its own offset, past a hole
         return log
+
+
+def _skip_if_fatal(log: str) -> None:
+    if found := re.search(r"FATAL ERROR.*\s*(.*)", log):
+        raise Skip(f"Oclgrind cannot simulate this: {found[1]}")
 
 
 def _fault(log: str) -> Fault:

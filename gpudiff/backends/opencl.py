@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -74,6 +75,7 @@ class OpenCL(Device):
         import pyopencl
 
         self.cl: Any = pyopencl
+        warnings.simplefilter("ignore", pyopencl.CompilerWarning)  # it would show up in a later crash's message
         self.device, self.context = device, self.cl.Context([device])
         self.queue = self.cl.CommandQueue(self.context)
         self.extensions = device.extensions.split()
@@ -122,13 +124,33 @@ class OpenCL(Device):
 
     def compile(self, program: Program) -> Any:
         try:
-            built = self._build(program.text, program.options)
+            return self._kernel(program, program.text)
+        except Skip:  # perhaps only another kernel in the file needs what the device lacks
+            if not program.trimmed:
+                raise
+        return self._kernel(program, program.trimmed)
+
+    def _kernel(self, program: Program, text: str) -> Any:
+        try:
+            built = self._build(text, program.options)
             return None if program.unreadable else self.cl.Kernel(built, program.signature.entry)
         except self.cl.Error as error:
+            if error.code == self.cl.status_code.INVALID_KERNEL_NAME:
+                raise Skip(f"the device built the file, but cannot load {program.signature.entry}") from None
             log = "\n".join(line for line in str(error).splitlines() if re.search(r"error|fatal", line, re.I))
-            if lacking := self._lacking(program.text, log):
+            if lacking := self._lacking(text, re.sub(r"[^:\n]+:\d+:\d+", "", log)):
                 raise Skip(f"the device lacks {lacking}") from None
+            if program.options and (refusal := self._refusal(program.options)):
+                raise Skip(f"the device's compiler refuses {' '.join(program.options)}: {refusal}") from None
             raise Fault("compile", log or str(error)) from None
+
+    def _refusal(self, options: tuple[str, ...]) -> str | None:
+        """Why these options cannot build even our own kernel."""
+        try:
+            self._build(_PROBE, options)
+        except self.cl.Error as error:
+            return str(error).partition("\n")[0]
+        return None
 
     def _lacking(self, text: str, log: str) -> str | None:
         """The extension that explains a failed build, if the device does not have it."""

@@ -15,6 +15,8 @@ MAX_BYTES = 256 << 10
 MAX_DEPTH = 32
 MAX_NODES = 100_000  # with aliases expanded
 
+TODO = "TODO"  # as `gpudiff new` marks what it cannot know
+
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -45,7 +47,14 @@ def read_document(path: Path) -> Node:
         raise UserError(f"not valid YAML: {str(error).splitlines()[0]}", Place(str(path), line)) from None
     if root is None:
         raise UserError("the file is empty", Place(str(path), 1))
-    return _Walk(str(path), yaml).node(root, 0)
+    walk = _Walk(str(path), yaml)
+    document = walk.node(root, 0)
+    if walk.unfilled:
+        first, *others = sorted(walk.unfilled)
+        line = " ".join(text.split("\n")[min(first - 1, text.count("\n"))].split())
+        more = f"\nand the {TODO} on line {', '.join(map(str, others))}" * bool(others)
+        raise UserError(f"fill in the {TODO}: {line}{more}", Place(str(path), first))
+    return document
 
 
 def _syntax_error(error: MarkedYAMLError, path: Path, text: str) -> UserError:
@@ -63,6 +72,7 @@ def _syntax_error(error: MarkedYAMLError, path: Path, text: str) -> UserError:
 class _Walk:
     def __init__(self, file: str, yaml: YAML) -> None:
         self.file, self.yaml, self.count = file, yaml, 0
+        self.unfilled: set[int] = set()
 
     def place(self, node: nodes.Node) -> Place:
         return Place(self.file, node.start_mark.line + 1)
@@ -78,6 +88,8 @@ class _Walk:
             return Node([self.node(item, depth + 1, bool(node.flow_style)) for item in node.value], place)
         if in_brackets and not getattr(node, "style", None) and node.value.count("(") > node.value.count(")"):
             raise UserError(f"YAML splits '{node.value}, ...' at the comma; put the expression in quotes", place)
+        if node.value == TODO and not getattr(node, "style", None):
+            self.unfilled.add(place.line)
         if node.tag not in {_TAG + name for name in ("int", "float", "bool", "null")}:
             return Node(node.value, place, node.value)
         try:

@@ -102,10 +102,15 @@ def _op(file: schema.File, path: Path) -> Op:
     if source:
         source_path = path.parent / source.replace("\\", "/")
         return Op(file.op, load_function(source_path, function, file.at("op")), file=str(source_path))
-    if file.op not in built_in():
-        hint = "; write file.py:function" if file.op.endswith(".py") else suggest(file.op, built_in())
-        raise UserError(f"unknown op '{file.op}'{hint or '; `gpudiff ops` lists them'}", file.at("op"))
-    return built_in()[file.op]
+    if file.op.endswith(".py"):
+        raise UserError(f"name the function too: {file.op}:function", file.at("op"))
+    return built_in_op(file.op, file.at("op"))
+
+
+def built_in_op(name: str, place: Place | None = None) -> Op:
+    if name not in built_in():
+        raise UserError(f"unknown op '{name}'{suggest(name, built_in()) or '; `gpudiff ops` lists them'}", place)
+    return built_in()[name]
 
 
 def _canonical(value: Any) -> Any:

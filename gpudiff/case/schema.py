@@ -1,4 +1,7 @@
-"""The keys of a case file. `convert.py` fills these classes from YAML, going by their annotations."""
+"""The keys of a case file. `convert.py` fills these classes from YAML, going by their annotations.
+
+The text under each key is what editors show for it. After a change, run `gpudiff schema > docs/case.schema.json`.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,67 +27,97 @@ class Section:
 @dataclass(kw_only=True)
 class Range(Section):
     min: int = 1
+    """The smallest size."""
     max: int
+    """The largest size."""
     multiple_of: int = 1
+    """Every size is a multiple of this."""
 
 
 @dataclass(kw_only=True)
 class Layout(Section):
     kind: Literal["dense", "rows", "any"] = "dense"
+    """What the kernel supports. gpudiff varies the layout inside this claim."""
     align: Expression | None = None
+    """The offset and outer strides are multiples of this many elements."""
     buffer: str | None = None
+    """Tensors that name one buffer share it, and may overlap."""
     offset: Expression | None = None
+    """Of an exact view, in elements."""
     strides: Expression | None = None
+    """Of an exact view, in elements: one for each axis."""
     slack: Expression | None = None
+    """The kernel may overwrite this many elements after the end."""
 
 
 @dataclass(kw_only=True)
 class Values(Section):
     min: Expression | None = None
+    """Every pattern is folded into the domain from here up."""
     max: Expression | None = None
+    """Every pattern is folded into the domain up to here."""
     unique: bool = False
+    """For integers: no repeats along the last axis."""
     file: Path | None = None
+    """A .npy array to use as it is."""
 
 
 @dataclass(kw_only=True)
 class Tensor(Section):
     dtype: Expression | None = None
+    """A dtype, or an expression that gives one. An input is f32; an output is as the first float input."""
     layout: Literal["dense", "rows", "any"] | Layout = "dense"
+    """dense; rows (the offset and outer strides vary); any (also permuted and stepped); or a mapping."""
     where: Conditions = field(default_factory=list)
+    """The tensor is present only at the points that meet this."""
 
 
 @dataclass(kw_only=True)
 class Input(Tensor):
     shape: Expression | None = None
+    """A list of expressions, or one expression that gives a list."""
     values: str | list[str] | Values | None = None
+    """A pattern, a list of them, a domain or a file. By default, every pattern that the op has."""
 
 
 @dataclass(kw_only=True)
 class Output(Tensor):
     into: str | None = None
+    """The input that this output overwrites."""
 
 
 @dataclass(kw_only=True)
 class Scratch(Section):
     shape: Expression
+    """A list of expressions."""
     dtype: Expression | None = None
+    """By default f32."""
 
 
 @dataclass(kw_only=True)
 class Approximation(Section):
     relative: float = 0.0
+    """Its error as a share of the result."""
     absolute: float = 0.0
+    """Its error, whatever the result."""
     reason: str
+    """What is approximated. Reports show this."""
 
 
 @dataclass(kw_only=True)
 class Precision(Section):
     accumulate: Expression | None = None
+    """The type of running sums: f32, f16 or bf16."""
     intermediates: Expression | None = None
+    """The type of other arithmetic: f32, f16 or bf16."""
     operands: Expression | None = None
+    """What a matrix product's operands are rounded to: f32, f16, bf16, tf32 or q8."""
     rounding: Literal["nearest", "truncate"] | None = None
+    """How additions round."""
     fast_math: bool | None = None
+    """The kernel uses fast, less accurate functions."""
     approximation: Approximation | None = None
+    """A deliberate approximation, with its size and reason."""
 
 
 Argument: TypeAlias = "Expression | dict[str, Argument]"
@@ -95,17 +128,29 @@ class Launch(Section):
     """What a kernel and each of its passes may say."""
 
     source: Path | None = None
+    """A .wgsl, .cl or .cu file, or file.py:function."""
     entry: Text | None = None
+    """Needed where the file has several kernels. A CUDA template takes its arguments: norm<float, 64>."""
     defines: dict[str, Text] = field(default_factory=dict)
+    """Macros, taken as written unless they start with =. true is 1, and false is left undefined."""
     include: Path | list[Path] = field(default_factory=list)
+    """Folders for #include."""
     options: str | list[str] = field(default_factory=list)
+    """Compiler flags."""
     overrides: dict[str, Expression] = field(default_factory=dict)
+    """Values for WGSL's override constants."""
     args: dict[str, Argument] = field(default_factory=dict)
+    """The parameters, variables and fields that do not bind by name."""
     groups: Expression | None = None
+    """How many groups, along up to three axes."""
     group_size: Expression | None = None
+    """Threads to a group, along up to three axes. WGSL has this in its source."""
     threads: Expression | None = None
+    """In place of groups: the total along each axis, rounded up to whole groups."""
     shared_bytes: Expression | None = None
+    """CUDA's dynamic shared memory."""
     where: Conditions = field(default_factory=list)
+    """The pass runs only at the points that meet this."""
 
 
 @dataclass(kw_only=True)
@@ -113,33 +158,56 @@ class Marks(Section):
     """What a kernel and a runtime may both say."""
 
     name: str | None = None
+    """By default the source's stem. For a runtime, which one."""
     where: Conditions = field(default_factory=list)
+    """The points, or devices, that this kernel supports."""
     precision: Precision | None = None
+    """As on the case, key by key."""
     expect: Literal["pass", "fail"] = "pass"
+    """fail marks a known bug: the run fails unless some check finds it."""
     expect_on: str | list[str] = field(default_factory=list)
+    """The devices that expect: fail is limited to."""
     note: str = ""
+    """A line for reports."""
 
 
 @dataclass(kw_only=True)
 class Kernel(Marks, Launch):
     passes: list[Launch] = field(default_factory=list)
+    """Launches, in order. Each inherits the kernel's keys."""
     scratch: dict[str, Scratch] = field(default_factory=dict)
+    """Tensors that the passes share. They start poisoned."""
     zeroed: str | list[str] = field(default_factory=list)
+    """Outputs and scratch tensors that the host clears first."""
 
 
 @dataclass(kw_only=True)
 class File(Section):
     title: str = ""
+    """A line for reports."""
     origin: str = ""
+    """A link to the upstream bug."""
     op: str
+    """A built-in op (gpudiff ops lists them), or file.py:function."""
     sweep: dict[str, Range | list[Any] | Any] = field(default_factory=dict)
+    """Variables: a list of exact values, or a range in which gpudiff chooses."""
     points: list[dict[str, Any]] = field(default_factory=list)
+    """Extra points, which may lie outside the sweep."""
     deep_points: list[dict[str, Any]] = field(default_factory=list)
+    """Extra points for --effort deep."""
     let: dict[str, Expression] = field(default_factory=dict)
+    """Derived values."""
     where: Conditions = field(default_factory=list)
+    """A condition, or a list of them, that a point must meet."""
     inputs: dict[str, Input]
+    """The op's tensors, by its own names."""
     outputs: dict[str, Output]
+    """The op's results, in its order. Their shapes come from the op."""
     attrs: dict[str, Text] = field(default_factory=dict)
+    """The op's other arguments, taken as written unless they start with =."""
     precision: Precision | None = None
+    """The arithmetic that the kernels use. By default f32, whatever is stored."""
     kernels: list[Kernel] = field(default_factory=list)
+    """The kernels to check."""
     runtimes: str | list[str | Marks] = field(default_factory=list)
+    """Runtimes whose own kernels to check."""

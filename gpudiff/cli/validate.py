@@ -2,29 +2,58 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gpudiff.cli import _options
-from gpudiff.errors import Exit, UserError
+from gpudiff.errors import Exit, Place, UserError
 from gpudiff.text import count, printable
+
+if TYPE_CHECKING:
+    from gpudiff.plan.launch import Program
 
 
 @click.command()
 @_options.paths
-@_options.effort
-def validate(paths: tuple[Path, ...], effort: str) -> None:
+@click.option("--cuda", is_flag=True, help="Compile the CUDA kernels too. This needs no GPU.")
+def validate(paths: tuple[Path, ...], cuda: bool) -> None:
     """Check case files without a device: keys, names, shapes and bindings."""
+    from threadpoolctl import threadpool_limits
+
     from gpudiff.case import default_paths, find_cases, load_case
     from gpudiff.engine.rehearse import rehearse
 
-    mistakes = 0
-    for path in find_cases(paths or default_paths()):
+    threadpool_limits(1, "blas")
+    files, names = find_cases(paths or default_paths()), dict[str, Path]()
+    kernels = compiled = mistakes = 0
+    for path in files:
         try:
+            if (twin := names.setdefault(path.stem, path)) != path:
+                raise UserError(f"{twin} has the same name; rename one of them", Place(str(path)))
             case = load_case(path)
-            checks = rehearse(case, effort)
-            click.echo(printable(f"ok {path}: {count(len(case.kernels), 'kernel')}, {count(checks, 'check')} a device"))
+            for program in rehearse(case):
+                if cuda and Path(program.file).suffix.lower().startswith(".cu"):
+                    _compile(program)
+                    compiled += 1
+            kernels += len(case.kernels)
         except UserError as error:
             click.echo(f"error: {printable(str(error))}", err=True)
             mistakes += 1
-    sys.exit(Exit.USAGE if mistakes else Exit.CLEAN)
+    if mistakes:
+        click.echo(f"Found a mistake in {mistakes:,} of {count(len(files), 'case')}.")
+        sys.exit(Exit.USAGE)
+    built = f" Compiled {count(compiled, 'CUDA program')}." * cuda
+    click.echo(f"No mistakes in {count(len(files), 'case')}, with {count(kernels, 'kernel')}.{built}")
+
+
+def _compile(program: "Program") -> None:
+    from gpudiff.backends.base import Fault, Skip
+    from gpudiff.backends.nvrtc import compile_cubin
+
+    try:
+        compile_cubin(program, "sm_90")
+    except ImportError:
+        raise UserError("--cuda needs pip install 'gpudiff[cuda]'") from None
+    except (Fault, Skip) as error:
+        raise UserError(f"{program.signature.entry} does not compile:\n{error}", Place(program.file)) from None

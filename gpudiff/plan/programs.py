@@ -1,5 +1,6 @@
 """A pass's source at one point: preprocessed, with its signature read."""
 
+import contextlib
 import hashlib
 import re
 from functools import lru_cache
@@ -11,6 +12,7 @@ from gpudiff.errors import UserError, suggest
 from gpudiff.plan.launch import Program
 from gpudiff.plan.scope import Scope
 from gpudiff.source import c, wgsl
+from gpudiff.source.c_trim import trimmed
 from gpudiff.source.preprocess import Source, preprocess
 from gpudiff.source.signature import Signature, Unreadable
 
@@ -60,13 +62,15 @@ def _source(step: Pass, defines: Pairs, macros: Pairs) -> Source:
 def _program(step: Pass, defines: Pairs, macros: Pairs, entry: str | None, overrides: Pairs) -> Program:
     found, suffix = _source(step, defines, macros), step.source.suffix.lower()
     text = found.expanded if suffix == ".wgsl" else found.inlined
-    constants, unreadable = dict(overrides), None
+    constants, unreadable, needed = dict(overrides), None, ""
     try:
         if suffix == ".wgsl":
             signature, module = wgsl.signature(found, entry, constants)
             _check_overrides(step, module, constants)
         else:
             signature = c.signature(found, entry, cuda=suffix != ".cl")
+            with contextlib.suppress(ValueError):
+                needed = trimmed(found, signature.entry, cuda=suffix != ".cl")
     except Unreadable as error:
         signature, unreadable = Signature(entry or "", ()), error
     except UserError as error:
@@ -74,7 +78,7 @@ def _program(step: Pass, defines: Pairs, macros: Pairs, entry: str | None, overr
     options = tuple(_PATH_FLAGS.sub("", " ".join(step.options)).split())
     key = hashlib.blake2b(repr((text, signature.entry, options, overrides)).encode(), digest_size=12).hexdigest()
     lines = tuple(map(str, found.places)) if suffix == ".wgsl" else ()
-    return Program(key, str(step.source), text, lines, signature, options, constants, unreadable)
+    return Program(key, str(step.source), text, lines, signature, options, constants, unreadable, needed)
 
 
 def _check_overrides(step: Pass, module: wgsl.Module, constants: dict[str, Any]) -> None:

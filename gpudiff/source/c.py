@@ -6,9 +6,10 @@ import struct
 from collections.abc import Iterator
 from typing import Literal
 
+from gpudiff.errors import UserError
 from gpudiff.source.preprocess import Source
 from gpudiff.source.signature import Parameter, Signature, Type, Unreadable, array_of, choose_entry, struct_of
-from gpudiff.source.syntax import NAME, Number, blank, closing, constant, split, statements
+from gpudiff.source.syntax import MAX_DEPTH, NAME, Number, blank, closing, constant, split, statements
 
 _CODES = {
     "b": "char int8_t",
@@ -35,29 +36,33 @@ _QUALIFIER = re.compile(
     r"\b(?:__)?(?:const|constexpr|static|volatile|restrict|global|constant|local|private|grid_constant|"
     r"struct|enum|typename|signed(?=\s+(?:char|short|int|long)))(?:__)?\b|\bstd\s*::"
 )
-_KERNEL = re.compile(r"\b(?:__kernel|kernel|__global__)\b")
 
 
-def _without_attributes(text: str) -> str:
-    while found := _ATTRIBUTE.search(text):
+def without_attributes(text: str) -> str:
+    parts, position = [], 0
+    while found := _ATTRIBUTE.search(text, position):
         end = closing(text, found.end())
-        text = text[: found.start()] + blank(text[found.start() : end]) + text[end:]
-    return text
+        parts += [text[position : found.start()], blank(text[found.start() : end])]
+        position = end
+    return "".join(parts) + text[position:]
 
 
-def _declarations(text: str, offset: int = 0, scope: str = "") -> Iterator[tuple[int, str, str]]:
-    """Offset, namespace and text of each. A struct keeps the names that follow its braces."""
-    held: tuple[int, str] | None = None
+def declarations(text: str, offset: int = 0, scopes: tuple[str, ...] = ()) -> Iterator[tuple[int, str, str]]:
+    """Offset, namespace and text of each. A struct or an initialiser keeps what follows its braces."""
+    if len(scopes) > MAX_DEPTH:
+        raise ValueError(f"namespaces nest more than {MAX_DEPTH} deep")
+    held: int | None = None
+    scope = "".join(f"{name}::" for name in scopes if name)
     for start, statement in statements(text):
         head = statement.partition("{")[0]
         if held is not None:
-            yield offset + held[0], scope, held[1] + statement
+            yield offset + held, scope, text[held : start + len(statement)]
             held = None
-        elif block := re.fullmatch(r'(?:namespace\s*([\w:]*)|extern\s*"C(?:\+\+)?")\s*', head):
-            inner = scope + (f"{block[1]}::" if block[1] else "")
-            yield from _declarations(statement[len(head) + 1 : -1], offset + start + len(head) + 1, inner)
-        elif statement.endswith("}") and "(" not in _without_attributes(head):
-            held = start, statement
+        elif block := re.fullmatch(r'(?:(?:inline\s++)?namespace\s*+([\w:]*+)|extern\s*+"C(?:\+\+)?")\s*+', head):
+            inner = offset + start + len(head) + 1
+            yield from declarations(statement[len(head) + 1 : -1], inner, (*scopes, block[1] or ""))
+        elif statement.endswith("}") and "(" not in without_attributes(head):
+            held = start
         else:
             yield offset + start, scope, statement
 
@@ -68,9 +73,10 @@ class _Types:
         self.spellings: dict[str, str] = {}  # of typedefs and structs, read only when a parameter needs them
         self.values: dict[str, str] = {}
         self.known: dict[str, Type] = {}
+        self._numbers: dict[str, Number] = {}
 
     def declare(self, text: str) -> None:
-        bare = _without_attributes(text).rstrip("; \t\n")
+        bare = " ".join(without_attributes(text).split()).rstrip("; ")
         if body := re.fullmatch(rf"(?:typedef\s+)?(struct|enum)(?:\s+class)?\s*({NAME})?\s*\{{.*\}}(.*)", bare, re.S):
             for name in filter(None, (body[2], body[3].strip())):
                 self.spellings[name] = text if body[1] == "struct" else "int"
@@ -82,7 +88,12 @@ class _Types:
             self.values[value[1]] = value[2]
 
     def number(self, text: str) -> Number:
-        return constant(text, lambda name: self.number(self.values[name]))
+        return constant(text, self._lookup)
+
+    def _lookup(self, name: str) -> Number:
+        if name not in self._numbers:
+            self._numbers[name] = self.number(self.values[name])
+        return self._numbers[name]
 
     def type(self, text: str) -> Type:
         words = _QUALIFIER.sub(" ", text).split()
@@ -109,7 +120,7 @@ class _Types:
         start, end = text.index("{"), text.rindex("}")
         outside, fields = text[:start] + text[end:], []
         for _, line in statements(text[start + 1 : end]):
-            bare = _without_attributes(line).rstrip(";")
+            bare = without_attributes(line).rstrip(";")
             if "(" in bare.partition("[")[0] or not bare.strip() or re.match(r"static\b", bare):
                 continue  # not data
             first, *others = split(bare)
@@ -134,7 +145,7 @@ class _Types:
         found = re.fullmatch(rf"(.*\W)({NAME})", head.strip(), re.S)
         if found is None:
             raise ValueError(f"cannot read '{' '.join(text.split())[:60]}'")
-        return found[1], found[2], re.findall(r"\[([^\]]*)\]", bracket + lengths)
+        return found[1], found[2], re.findall(r"\[([^\[\]]*)\]", bracket + lengths)
 
     def parameter(self, text: str) -> tuple[str, Literal["buffer", "value", "local"], Type | None, bool]:
         spelling, name, lengths = self.declarator(text)
@@ -157,16 +168,19 @@ class _Types:
                 kind, name, _ = self.declarator(parameter)
                 table = self.spellings if kind.strip() in ("typename", "class") else self.values
                 table[name] = arguments[i] if i < len(arguments) else parameter.partition("=")[2]
+                if not table[name].strip() and "..." not in kind:
+                    raise UserError(f"the kernel is a template; give its arguments, as in `entry: kernel<{name}>`")
 
 
 def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
     types, at = _Types(cuda), 0
+    marker = re.compile(r"\b__global__\b" if cuda else r"\b(?:__)?kernel\b")
     name, bracket, arguments = (entry or "").partition("<")
     try:
         kernels: dict[str, tuple[int, str, int]] = {}
-        for at, scope, text in _declarations(source.expanded):
-            head = _without_attributes(text.partition("{")[0])
-            called = re.search(rf"\b({NAME})\s*\(", head) if text.endswith("}") and _KERNEL.search(head) else None
+        for at, scope, text in declarations(source.expanded):
+            head = without_attributes(text.partition("{")[0])
+            called = re.search(rf"\b({NAME})\s*\(", head) if text.endswith("}") and marker.search(head) else None
             if called:
                 kernels[scope + called[1]] = at, text.partition("{")[0], called.end() - 1
             else:
@@ -176,7 +190,7 @@ def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
         at = start
         types.instantiate(head[:opening], split(arguments.strip()[:-1]))
         parameters = []
-        bare = _without_attributes(head)
+        bare = without_attributes(head)
         for text in split(bare[opening + 1 : closing(bare, opening) - 1]):
             if text != "void":
                 opening = bare.index(text, opening)

@@ -1,6 +1,7 @@
 """Macro expansion, as in C."""
 
 import json
+from functools import cache
 from typing import NamedTuple
 
 from gpudiff.source.syntax import MAX_DEPTH, TOKEN
@@ -40,7 +41,7 @@ class Macros(dict[str, Macro]):
                 continue
             arguments, lines = ({}, 0) if macro.parameters is None else _arguments(name, macro.parameters, pending)
             body = self._substitute(macro.body, arguments, depth)
-            self.made += len(body) + len(hidden) + 1
+            self.made += sum([1 + len(text) // 16 for text, _ in body]) + len(hidden) + 1
             if self.made > MAX_TOKENS:
                 raise ValueError(f"macros expand past the limit of {MAX_TOKENS:,} tokens")
             hidden |= {name}
@@ -51,6 +52,7 @@ class Macros(dict[str, Macro]):
     def _substitute(self, body: str, arguments: dict[str, list[Token]], depth: int) -> list[Token]:
         pending: list[Token] = [(token, _FRESH) for token in reversed(TOKEN.findall(body))]
         done: list[Token] = []
+        expanded = cache(lambda name: self._expand(arguments[name], depth + 1))
         while pending and len(done) <= MAX_TOKENS:
             text, _ = token = pending.pop()
             if text == "##" and _next(pending):
@@ -63,7 +65,7 @@ class Macros(dict[str, Macro]):
                 done.append((json.dumps(_spelt(arguments[_take(pending)[0]])), _FRESH))
             elif text in arguments:
                 pasted = _next(pending) == "##"
-                done += (arguments[text] or [("", _FRESH)]) if pasted else self._expand(arguments[text], depth + 1)
+                done += (arguments[text] or [("", _FRESH)]) if pasted else expanded(text)
             else:
                 done.append(token)
         return done

@@ -84,7 +84,7 @@ class _Reader:
         file = str(path)
         text = self.files[file] = self.files.get(file) or read_text(path, named_at)
         if self.wgsl:
-            text = _PLACEHOLDER.sub(lambda found: self.defines.get(found[1] or found[2], found[0]), text)
+            text = _PLACEHOLDER.sub(self.filled, text)
         raw, lines = text.split("\n"), without_comments(text, nested=self.wgsl).split("\n")
         self.lines += len(lines) + 20 * bool(depth)  # opening a file is not free either
         if self.lines > MAX_LINES:
@@ -116,6 +116,13 @@ class _Reader:
             start = end
         if branches:
             raise UserError("this #if has no #endif", branches[-1].place)
+
+    def filled(self, placeholder: re.Match[str]) -> str:
+        """Such a define is not a macro too, or `let M = {{M}};` would lose its name."""
+        name = placeholder[1] or placeholder[2]
+        if name in self.defines:
+            self.macros.pop(name, None)
+        return self.defines.get(name, placeholder[0])
 
     def drop(self, raw: str, following: Place) -> None:
         """Leave a directive out, but not the start of a comment that runs on from its line."""

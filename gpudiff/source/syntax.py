@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 MAX_DEPTH = 64
 NAME = r"[^\W\d]\w*"
-_STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
+_STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])'"""
 TOKEN = re.compile(rf"{NAME}|\.?\d(?:[eEpP][+-]|[\w.])*|{_STRING}|##|<<|>>|[<>=!]=|&&|\|\||\n|[^\S\n]+|.")
 
 Number = int | float
@@ -35,7 +35,9 @@ def without_comments(text: str, nested: bool) -> str:
 def closing(text: str, start: int) -> int:
     """The index just past the bracket that closes the one at `start`."""
     depth, opening = 0, text[start]
-    for mark in re.compile({"(": "[()]", "{": "[{}]", "<": "[<>]"}[opening]).finditer(text, start):
+    for mark in re.compile({"(": "[()]", "{": "[{}]", "<": "[<>]"}[opening] + f"|{_STRING}").finditer(text, start):
+        if mark[0][0] in "\"'":
+            continue
         depth += 1 if mark[0] == opening else -1
         if not depth:
             return mark.end()
@@ -59,7 +61,10 @@ def split(text: str, separator: str = ",") -> list[str]:
 def statements(text: str) -> Iterator[tuple[int, str]]:
     """Each top-level declaration, with its offset. One ends at a `;` or at its closing brace."""
     start = position = 0
-    while mark := re.compile("[;{]").search(text, position):
+    while mark := re.compile(rf"[;{{]|{_STRING}").search(text, position):
+        if mark[0] not in ";{":
+            position = mark.end()
+            continue
         position = closing(text, mark.start()) if mark[0] == "{" else mark.end()
         statement = text[start:position].lstrip()
         yield position - len(statement), statement

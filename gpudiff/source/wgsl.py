@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpudiff.source.preprocess import Source
 from gpudiff.source.signature import Parameter, Signature, Type, Unreadable, array_of, choose_entry, struct_of
-from gpudiff.source.syntax import NAME, Number, closing, constant, split, statements
+from gpudiff.source.syntax import MAX_DEPTH, NAME, Number, closing, constant, split, statements
 
 _CODES = {"f32": "f", "i32": "i", "u32": "I", "bool": "I", "f16": "e", "i64": "q", "u64": "Q", "f64": "d"}
 _SCALARS = {
@@ -36,11 +36,11 @@ class Declaration(NamedTuple):
 
 def attributes(text: str) -> tuple[dict[str, str], str]:
     """The leading attributes with their arguments, and the text after them."""
-    found = {}
-    while mark := re.match(rf"\s*@\s*({NAME})\s*", text):
+    found, end = {}, 0
+    while mark := re.compile(rf"\s*+@\s*+({NAME})\s*+").match(text, end):
         end = closing(text, mark.end()) if text.startswith("(", mark.end()) else mark.end()
-        found[mark[1]], text = text[mark.end() + 1 : end - 1].strip(", \t\n"), text[end:]
-    return found, text.lstrip()
+        found[mark[1]] = text[mark.end() + 1 : end - 1].strip(", \t\n")
+    return found, text[end:].lstrip()
 
 
 def members(text: str) -> list[tuple[dict[str, str], str, str]]:
@@ -65,7 +65,7 @@ class Module:
         self._numbers: dict[str, Number] = {}
         for start, statement in statements(text):
             marks, rest = attributes(statement)
-            if head := re.match(rf"(var|const|override|alias|struct|fn)\b\s*(?:<([^>]*)>)?\s*({NAME})\s*", rest):
+            if head := re.match(rf"(var|const|override|alias|struct|fn)\b\s*+(?:<([^>]*)>)?\s*+({NAME})\s*", rest):
                 space, end = "".join((head[2] or "").split()), start + len(statement)
                 self.declarations[head[3]] = Declaration(head[1], head[3], marks, space, rest[head.end() :], start, end)
 
@@ -114,7 +114,7 @@ class Module:
         """The variables that an entry point can reach. The others need no binding."""
         reached, pending = {entry}, [entry]
         while pending:
-            for name in _free_names(self.declarations[pending.pop()].rest) & self.declarations.keys() - reached:
+            for name in (_free_names(self.declarations[pending.pop()].rest) & self.declarations.keys()) - reached:
                 reached.add(name)
                 pending += [name] * (self.declarations[name].keyword == "fn")
         return [found for name, found in self.declarations.items() if name in reached and found.keyword == "var"]
@@ -125,11 +125,13 @@ def _free_names(function: str) -> set[str]:
     free: set[str] = set()
     scopes: list[set[str]] = [set()]
     declaring = ""
-    pattern = rf"(\.\s*|\b(?:let|var|const)\b\s*(?:<\w+>)?\s*)?\b({NAME})(\s*:)?|[{{}};]"
+    pattern = rf"(\.\s*+|\b(?:let|var|const)\b\s*+(?:<\w+>)?\s*+)?\b({NAME})(\s*:)?|[{{}};]"
     for found in re.finditer(pattern, function):
         prefix, name, typed = found.groups()
         if found[0] == "{":
             scopes.append(set())
+            if len(scopes) > 4 * MAX_DEPTH:
+                raise ValueError(f"braces nest more than {4 * MAX_DEPTH} deep")
         elif found[0] == "}":
             del scopes[max(1, len(scopes) - 1) :]
         elif found[0] == ";":  # a name is in scope only after its own initialiser
@@ -163,6 +165,7 @@ def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]
                     Parameter(variable.name, "buffer", type_, place, writable, group, binding, space == "uniform")
                 )
         at = module.declarations[entry].start
+        closing(function := module.declarations[entry].rest, function.index("("))
         sizes = tuple(map(module.number, split(module.declarations[entry].attributes.get("workgroup_size", ""))))
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise Unreadable(str(error), source.place(at)) from None

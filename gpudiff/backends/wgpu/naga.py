@@ -26,8 +26,8 @@ def failure(program: Program, log: str) -> Exception:
             line = re.search(r"┌─ \w*:(\d+)", log)
             where = place(line[1]) if line else program.file
             return Skip(f"wgpu's compiler does not support {what.format(*found.groups())} ({where})")
-    log = re.sub(r"^.*?(?=Shader\b)", "", log, count=1, flags=re.S)
+    log = re.sub(r"^.*?Shader (?:'' )?", "", log, count=1, flags=re.S)
     log = re.sub(r"(?:┌─ )(?:\w*):(\d+):(\d+)", lambda found: f"┌─ {place(found[1])}:{found[2]}", log)
     log = re.sub(r"(?m)^\s*(\d+) │", lambda found: f"{place(found[1]).rpartition(':')[2][-5:]:>5} │", log)
-    log = re.sub(r"(?m)^\s*(?=[│·])", " " * 6, log)
+    log = re.sub(r"(?m)^ *(?=[│·┌=])", " " * 6, log)
     return Fault("compile", "\n".join(line.rstrip() for line in log.splitlines() if line.strip(" │")))

@@ -1,0 +1,49 @@
+"""gpudiff new"""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+
+from gpudiff.errors import UserError
+from gpudiff.text import count, printable
+
+
+def _ops(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from gpudiff.ops import built_in
+
+    return [name for name in built_in() if name.startswith(start)]
+
+
+@click.command()
+@click.argument("kernel", type=click.Path(path_type=Path))
+@click.option("--op", metavar="OP", shell_complete=_ops, help="What it computes.  [default: from its name]")
+@click.option("--entry", metavar="NAME", help="The kernel, where the file has several.")
+@click.option("-D", "defines", metavar="NAME[=TEXT]", multiple=True, help="A macro that the source needs. Repeatable.")
+def new(kernel: Path, op: str | None, entry: str | None, defines: tuple[str, ...]) -> None:
+    """Write a case file beside a kernel, from the kernel's own source."""
+    from gpudiff.case.document import TODO
+    from gpudiff.new import new_case
+
+    macros = {text.partition("=")[0]: text.partition("=")[2] if "=" in text else "1" for text in defines}
+    text, doubt = new_case(kernel, op, entry, macros)
+    own = "_".join(re.findall(r"\w+", entry or ""))
+    path = kernel.with_name(f"{kernel.stem}{f'_{own}' * bool(own)}.yaml")
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        raise UserError(f"{path} exists; move it away to get a new one") from None
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    lines = enumerate(text.splitlines(), 1)
+    open_ = [
+        f"  {path}:{number}: {' '.join(line.split())}" for number, line in lines if re.search(rf"\b{TODO}\b", line)
+    ]
+    said = [f"Wrote {path}."]
+    if open_:
+        said += [f"gpudiff does not guess here, as {doubt}."] * bool(doubt)
+        said += [f"Fill in {count(len(open_), 'line')}:", *open_]
+    said.append(f"{'Then' if open_ else 'Next'}: gpudiff run {shlex.quote(str(path))}")
+    click.echo(printable("\n".join(said)))

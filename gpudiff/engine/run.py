@@ -71,7 +71,7 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     chosen = {case: kernels for case, kernels in chosen.items() if kernels}
     needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
     session.fleet.start(needed)
-    plans = {case: _setups(case, only, options) for case in chosen}
+    plans = {case: setups_for(case, only, options) for case in chosen}
 
     found = session.devices(needed)
     devices = [found[id_] for id_ in select_devices(patterns, found)]
@@ -125,7 +125,7 @@ def _backends(needed: set[str], patterns: Sequence[str]) -> list[str]:
     return [name for name in backends.NAMES if name in needed and (not narrowed or name in named)]
 
 
-def _setups(case: Case, only: Setup | None, options: Options) -> list[Setup]:
+def setups_for(case: Case, only: Setup | None, options: Options) -> list[Setup]:
     if only is not None:
         if condition := Scope(case, only.point, only.layout).unmet(case.where + case.kernels[0].where):
             raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)

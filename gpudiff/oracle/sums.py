@@ -59,8 +59,9 @@ def _accumulated(x: Bounded, value: Array, error: Array, mass: Array, terms: Any
     error = error + terms * max(dtype.tiny, x.model.intermediates.tiny)
     if not np.max(mass, initial=0) <= dtype.limits[1]:  # some order overflows
         error = np.where(mass <= dtype.limits[1], error, np.inf)
-    narrow = x.model.intermediates.unit > dtype.unit
-    result = rounded((x,), value, error, x.model.step, whole=whole) if narrow else Bounded(x.model, value, error, whole)
+    result = Bounded(x.model, value, error, whole)
+    if x.model.intermediates.unit > dtype.unit:
+        result = rounded((result,), value, error, x.model.step, whole=whole)
     result.carry = float(_worst_case(x.model, terms if isinstance(terms, int) else terms.max(initial=0)))
     return result
 

@@ -167,4 +167,5 @@ def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     devices = len({check.device for check in results.checks})
     scale = f"{count(len(results.checks), 'check')} on {count(devices, 'device')} in {results.seconds:.1f} s"
     lines = [_styled("Interrupted: these results are partial.", "weak")] * (not results.complete)
+    lines += ["To export a failure, give its replay arguments to `gpudiff repro --out DIR`."] * bool(verdicts["fail"])
     return [*lines, f"Kernels: {tally}. {scale}.", printable(f"Report: {out / 'report.html'}")]

@@ -1,12 +1,11 @@
 title: One query over a long f16 cache
 op: attention
 sweep:
-  keys: {min: 256, max: 32768, multiple_of: 256}
+  keys: [256, 8192, 32768]
 inputs:
-  q: {shape: [1, 1, 1, 64]}
+  q: {shape: [1, 1, 1, 64], dtype: f16}
   k: {shape: [1, 1, keys, 64], dtype: f16}
   v: {shape: [1, 1, keys, 64], dtype: f16}
 outputs:
-  y: {}
-runtimes:
-  - {name: ggml, precision: {operands: f16}}
+  y: {dtype: f32}
+runtimes: [ggml]

@@ -24,6 +24,6 @@ inputs:
 outputs:
   y: {}
 runtimes:
-  - {name: onnxruntime, precision: {intermediates: T}}
+  - {name: onnxruntime, precision: {intermediates: T, accumulate: T}}   # matmul.yaml shows that fault
   - ggml
   - openvino

@@ -20,6 +20,7 @@ class Condition(NamedTuple):
     holds: Callable[[Row], bool]
     # For a failing row, other values of the factor that would break the condition, the most telling first.
     breakers: Callable[[Row], Sequence[Any]]
+    mirror: "Condition | None" = None  # of a relation: the same, broken by moving its other variable
     at_edge: Callable[[Row], bool] = lambda _: True  # one step from a value that breaks it
 
 
@@ -27,7 +28,7 @@ def conditions(space: Space, failures: list[Row]) -> Iterator[Condition]:
     """On the sweep's variables. Where two explain as much, the earlier is the plainer."""
     for name in space.case.sweep:
         seen = list(dict.fromkeys(row[name] for row in failures))
-        if name in space.ranges:
+        if name in space.ranges and space.ranges[name] != range(2):  # a switch reads better as `== 1`
             yield from _threshold(name, space.ranges[name], min(seen))
         if name not in space.ranges or len(space.ranges[name]) <= _FEW:
             yield among(space, name, seen)
@@ -52,7 +53,7 @@ def _threshold(name: str, values: range, least: int) -> Iterator[Condition]:
             name,
             lambda row: row[name] > below[-1],
             lambda _: [below[-1], below[len(below) * 3 // 4], below[(len(below) - 1) // 2]],
-            lambda row: row[name] == least,
+            at_edge=lambda row: row[name] == least,
         )
 
 
@@ -84,17 +85,21 @@ def _any_remainder(name: str, tile: int, step: int) -> Condition:
         name,
         lambda row: row[name] % tile != 0,
         lambda row: _multiples(row[name], tile),
-        lambda row: row[name] > tile and row[name] % tile in (step, tile - step),
+        at_edge=lambda row: row[name] > tile and row[name] % tile in (step, tile - step),
     )
 
 
 def _relations(a: str, b: str) -> Iterator[Condition]:
-    yield Condition(f"{a} != {b}", a, lambda row: row[a] != row[b], lambda row: [row[b]])
+    mirror = Condition("", b, lambda _: True, lambda row: [row[a]])
+    yield Condition(f"{a} > {b}", a, lambda row: row[a] > row[b], lambda row: [row[b], row[b] - 1], mirror)
+    if a < b:
+        yield Condition(f"{a} != {b}", a, lambda row: row[a] != row[b], lambda row: [row[b]], mirror)
     yield Condition(
         f"{a} % {b} != 0",
         a,
         lambda row: not row[b] or row[a] % row[b] != 0,
         lambda row: _multiples(row[a], row[b]) if row[b] else [],
+        mirror,
     )
 
 

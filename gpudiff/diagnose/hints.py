@@ -8,7 +8,7 @@ from gpudiff.diagnose import precision, symptoms
 from gpudiff.diagnose.bench import Bench, Spent, spread
 from gpudiff.diagnose.inputs import input_range
 from gpudiff.diagnose.places import places
-from gpudiff.diagnose.sample import samples_of
+from gpudiff.diagnose.sample import Sample, samples_of
 from gpudiff.diagnose.space import setup_of
 from gpudiff.diagnose.triggers import triggers
 from gpudiff.results.model import Check
@@ -26,24 +26,36 @@ def what(bench: Bench, reason: str) -> str | None:
     failures = bench.having("fail")
     clauses: list[str] = []
     with contextlib.suppress(Spent), np.errstate(all="ignore"):
-        chosen = _chosen([check for check in failures if check.reason == reason])
-        samples = samples_of(bench.trials([setup_of(check) for check in chosen]))
+        samples = _samples(bench, _chosen([check for check in failures if check.reason == reason]))
         if samples and reason == "unwritten":
-            clauses += places(samples)
-            clauses[:0] = symptoms.left_alone(bench, samples)
+            clauses += symptoms.left_alone(bench, samples)
         elif samples:
             clauses += symptoms.stray_reads(samples)
-            clauses += places(samples)
             clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *symptoms.row_factors(samples)][:1]
-            clauses += [*precision.lower_precision(bench, samples), *precision.close(failures)][:1]
-            clauses += input_range(bench, reason) if len(clauses) < _CLAUSES and len(bench.planned) > 1 else ()
+            if not any(symptoms.SAME_FACTOR in clause for clause in clauses):  # which rounding never gives
+                clauses += [*precision.lower_precision(bench, samples), *precision.close(failures)][:1]
+        if any(places(samples)):
+            # One fault is often of two kinds, such as NaN past a buffer's end and a wrong value inside it.
+            others = _modest([check for check in failures if check.reason in WRONG_OUTPUT and not check.stress])
+            wider = [check for check in spread(others, 2 * _SAMPLES) if all(s.check.id != check.id for s in samples)]
+            clauses[1:1] = places(samples + _samples(bench, wider))
+        if len(clauses) < _CLAUSES and len(bench.planned) > 1:
+            clauses += input_range(bench, reason)
     return "; ".join(clauses[:_CLAUSES]) or None
+
+
+def _samples(bench: Bench, checks: list[Check]) -> list[Sample]:
+    return samples_of(bench.trials([setup_of(check) for check in checks]))
+
+
+def _modest(failures: list[Check]) -> list[Check]:
+    modest = [check for check in failures if check.size <= _SAMPLE_SIZE]
+    return modest if len(modest) > 2 else sorted(failures, key=lambda check: check.size)[:3]
 
 
 def _chosen(failures: list[Check]) -> list[Check]:
     """The plainest values at all sizes, the last in order, and the failure that is furthest out."""
-    modest = [check for check in failures if check.size <= _SAMPLE_SIZE]
-    modest = modest if len(modest) > 2 else sorted(failures, key=lambda check: check.size)[:3]
+    modest = _modest(failures)
     plain = [check for check in modest if check.values == modest[0].values]
     pool = plain if len(plain) >= _SAMPLES else [check for check in modest if check.stress == modest[0].stress]
     chosen = [*pool[:3], *spread(pool, _SAMPLES), *modest[-2:], max(modest, key=lambda check: check.ulp or 0)]

@@ -20,7 +20,7 @@ class _Span(NamedTuple):
 
 def places(samples: list[Sample]) -> Iterator[str]:
     # The other patterns have shapes of their own, such as an outlier in the last column.
-    samples = [sample for sample in samples if not sample.check.stress]
+    samples = [sample for sample in samples if not sample.check.stress and sample.name == samples[0].name]
     if len({sample.wrong.ndim for sample in samples}) == 1:
         for axis in range(samples[0].wrong.ndim):
             if found := _along([_span(sample, axis) for sample in samples]):
@@ -49,7 +49,7 @@ def _along(spans: list[_Span]) -> str | None:
         return None
     if len(firsts) == 1 and first:
         return f"at index {first}" if all(span.last == first for span in spans) else f"from index {first} on"
-    if all(span.first == span.extent - 1 for span in spans) and any(extent % 2 == 0 for extent in extents):
+    if all(span.first == span.extent - 1 for span in spans):
         return "in the last"
     if all(span.first == span.extent // 2 for span in spans) and len(firsts) > 2:
         return "in the second half"

@@ -55,7 +55,7 @@ def lower_precision(bench: Bench, samples: list[Sample]) -> Iterator[str]:
         elif halves:
             telling, least = small, 0
         shares = _shares(samples, change) if sum(telling) >= needed else None
-        if shares and sum(share > least for share, tells in zip(shares, telling, strict=True) if tells) >= needed:
+        if shares and sum(share >= least for share, tells in zip(shares, telling, strict=True) if tells) >= needed:
             yield f"fits {name} (if that is meant, declare `precision: {{{declaration}}}`)"
             return
 
@@ -70,7 +70,7 @@ def _all_halves(samples: list[Sample]) -> bool:
     """An f32 output that holds only f16 numbers has been through f16, however long its sums."""
     values = np.unique(np.concatenate([sample.actual[sample.wrong] for sample in samples]))
     fractions = np.count_nonzero(values % 1 > 0)
-    return all(s.dtype is F32 for s in samples) and fractions >= 8 and bool((values.astype(np.float16) == values).all())
+    return bool(all(s.dtype is F32 for s in samples) and fractions >= 8 and (values.astype(np.float16) == values).all())
 
 
 def _could_be_narrowed(bench: Bench, samples: list[Sample], operands: str) -> bool:

@@ -56,21 +56,21 @@ class _Shrinker:
             if not self.attempt({name: value} for value in ranges[name][:_LOWEST]):
                 self.descend(name)
 
-    def descend(self, name: str) -> None:
+    def descend(self, *names: str) -> None:
         """A bisection by powers of two, which keeps the remainder that a tile leaves for as long as it can."""
-        values = self.space.ranges[name]
-        self.attempt({name: failure.point[name]} for failure in self.bench.having("fail")[:_LOWEST])
-        for power in reversed(range(self.rank(name).bit_length())):
-            while (lower := self.rank(name) - (1 << power)) >= 0 and self.attempt([{name: values[lower]}]):
+        self.attempt({name: failure.point[name] for name in names} for failure in self.bench.having("fail")[:_LOWEST])
+        for power in reversed(range(min(map(self.rank, names)).bit_length())):
+            while min(map(self.rank, names)) >= 1 << power and self.attempt(
+                [{name: self.space.ranges[name][self.rank(name) - (1 << power)] for name in names}]
+            ):
                 pass
 
     def in_pairs(self) -> None:
         """For sizes that `where`, or the fault, ties to each other."""
         ranges = self.space.ranges
         for pair in itertools.combinations([name for name in ranges if self.rank(name)], 2):
-            lowerings = (lambda rank: 0, lambda rank: (rank - 1) // 2, lambda rank: rank - 1)
-            if self.attempt({name: ranges[name][lower(self.rank(name))] for name in pair} for lower in lowerings):
-                return
+            if not self.attempt([{name: ranges[name][max(self.rank(name) - 1, 0) // 2] for name in pair}]):
+                self.descend(*pair)
 
     def redrawn(self) -> None:
         """Each point has its own numbers, so a smaller one may pass by luck, and fail with another pattern."""

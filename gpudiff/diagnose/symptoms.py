@@ -1,6 +1,7 @@
 """What the wrong values look like. Each statement must hold in every sample, and be unlikely to by chance."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpudiff.diagnose.sample import Sample
 from gpudiff.dtypes import Array
 from gpudiff.plan.images import MIN_GUARD
 
+SAME_FACTOR = "the same factor"
 _MANY = 8  # wrong elements that must agree
 
 
@@ -40,7 +42,8 @@ def stray_reads(samples: list[Sample]) -> Iterator[str]:
         near = all(4 * image.buffer.size <= MIN_GUARD for image in images)
         for image in images if near and wrong.itemsize == 4 else ():
             if not image.outputs and image.poison.itemsize == 4 and (wrong == image.poison).any():
-                yield f"reads outside {image.buffer.name}: the poison there reaches {sample.name}"
+                inputs = " or ".join(view.name for view in image.inputs)
+                yield f"reads outside {inputs}: the poison there reaches {sample.name}"
                 return
 
 
@@ -53,36 +56,42 @@ def constant(samples: list[Sample]) -> Iterator[str]:
 
 
 def row_factors(samples: list[Sample]) -> Iterator[str]:
-    name = samples[0].name
     for biased in (False, True):
-        fits = [_fits_factors(sample, biased) for sample in samples]
-        if False not in fits and fits.count(True) >= min(2, len(samples)):
-            yield f"each row of {name} is off by one factor{', before the bias is added' * biased}"
+        fits = [_factors(sample, biased) for sample in samples]
+        telling = [fit for fit in fits if fit is not None and fit.size]
+        if all(fit is not None for fit in fits) and len(telling) >= min(2, len(samples)):
+            factors = np.concatenate(telling)
+            mean = float(factors.mean())
+            same = factors.size > 2 and np.ptp(factors) <= min(abs(mean - 1), abs(mean)) / 20
+            digits = 3 - min(0, math.floor(math.log10(abs(mean - 1)))) if same else 0
+            which = f"{SAME_FACTOR}, {mean:.{digits}g}" if same else "one factor"
+            yield f"each wrong row of {samples[0].name} is off by {which}{', before the bias is added' * biased}"
             return
 
 
-def _fits_factors(sample: Sample, biased: bool) -> bool | None:
-    """None where the rows are too short, or too even, to tell."""
+def _factors(sample: Sample, biased: bool) -> Array | None:
+    """Of the wrong rows that are long and varied enough to tell. None if some row has no factor."""
     bias: Array | float = 0.0
     if biased:
         given = sample.trial.inputs.get("bias")
         if given is None or given.data.shape != sample.actual.shape[-1:]:
-            return False
+            return None
         bias = given.data.astype(np.float64)
     if not sample.actual.ndim or not sample.dtype.is_float or not np.isfinite(sample.actual).all():
-        return False
+        return None
     rows = sample.wrong.any(-1)
-    # In budgets, so that each element counts for what is known of it.
-    actual, expected = (np.nan_to_num((x - bias) / sample.budget)[rows] for x in (sample.actual, sample.expected))
+    # In budgets, so that each element counts for what is known of it. The scale keeps their squares finite.
+    weights = (sample.budget.min(-1, keepdims=True) / sample.budget)[rows]
+    actual, expected = (np.nan_to_num((x - bias)[rows] * weights) for x in (sample.actual, sample.expected))
     factor = ((actual * expected).sum(-1) / (expected * expected).sum(-1))[:, None]
     rest = np.abs(actual - factor * expected)
-    if not (rest <= 2 * np.maximum(np.abs(factor), 1)).all():
-        return False
-    values = np.where(sample.wrong, sample.expected - bias, 0)[rows]
-    varied = (np.diff(np.sort(values), axis=-1) != 0).sum(-1) >= 4
-    if not varied.any() or not factor.any():
+    budget = np.maximum(sample.budget[rows] * weights, sample.dtype.unit * np.abs(expected))
+    if (rest > 2 * np.maximum(np.abs(factor), 1) * budget).any() or np.isnan(factor).any():
         return None
-    return bool((np.linalg.norm(rest, axis=-1) < np.linalg.norm(actual - expected, axis=-1) / 4)[varied].all())
+    values = np.where(sample.wrong, sample.expected - bias, 0)[rows]
+    telling = ((np.diff(np.sort(values), axis=-1) != 0).sum(-1) >= 4) & (factor[:, 0] != 0)
+    explained = np.linalg.norm(rest, axis=-1) < np.linalg.norm(actual - expected, axis=-1) / 4
+    return factor[telling, 0] if explained[telling].all() else None
 
 
 def misplaced(samples: list[Sample]) -> Iterator[str]:

@@ -30,9 +30,13 @@ def triggers(bench: Bench) -> Iterator[str]:
         dropped: set[str] = set()
         while len(found) < _MOST and (best := _best_guess(bench, found, dropped)):
             dropped.add(best.text)
-            if _survives(bench, best) and _steady(bench, best):
+            if _survives(bench, best, found) and _steady(bench, best):
                 found.append(best)
             found = [condition for condition in found if _unrefuted(bench, condition)]
+        # An early condition may owe its passes to a later one.
+        for condition in found[:-1]:
+            if not _survives(bench, condition, others := [other for other in found if other is not condition]):
+                found = others
         predictive = _predicts(bench, found)
     found = [condition for condition in found if _unrefuted(bench, condition)]
     factors, order = {condition.factor for condition in found}, list(bench.case.sweep)
@@ -64,14 +68,14 @@ def _unrefuted(bench: Bench, condition: Condition) -> bool:
 def _on_values(bench: Bench) -> list[Condition]:
     plainest = bench.space.choices[VALUES][0]
     condition = Condition("", VALUES, lambda row: row[VALUES] != plainest, lambda _: [plainest])
-    holds = _unrefuted(bench, condition) and _survives(bench, condition, 2 * _ANCHORS) and _steady(bench, condition)
+    holds = _unrefuted(bench, condition) and _survives(bench, condition, [], 2 * _ANCHORS) and _steady(bench, condition)
     return [condition] * holds
 
 
 def _on_layout(bench: Bench) -> list[Condition]:
     """A probe that finds one more failing layout adds it to the list."""
     while "dense" not in (failing := {check.layout for check in bench.having("fail")}):
-        if _survives(bench, condition := among(bench.space, LAYOUT, list(failing))):
+        if _survives(bench, condition := among(bench.space, LAYOUT, list(failing)), []):
             return [condition] * _steady(bench, condition)
         if _unrefuted(bench, condition):
             break
@@ -92,19 +96,19 @@ def _anchors(bench: Bench, count: int) -> list[Check]:
     return spread([check for check in failures if check.size <= limit], count)
 
 
-def _survives(bench: Bench, condition: Condition, anchors: int = _ANCHORS) -> bool:
+def _survives(bench: Bench, condition: Condition, others: list[Condition], anchors: int = _ANCHORS) -> bool:
     """Breaks the condition in failures of all sizes, and changes nothing else. None of those may still fail."""
-    passed = 0
     for anchor in _anchors(bench, anchors):
-        probes = bench.checks(_twins(bench, anchor, condition))
-        if any(probe.status == "fail" for probe in probes):
+        if any(probe.status == "fail" for probe in bench.checks(_twins(bench, anchor, condition))):
             return False
-        passed += sum(probe.status == "pass" for probe in probes)
-    return passed > 0 and sum(not _meets(check, [condition]) for check in bench.having("pass")) >= _SUPPORT
+    explained = [check for check in bench.having("pass") if not _meets(check, [condition])]
+    return len(explained) >= _SUPPORT and any(_meets(check, others) for check in explained)
 
 
-def _twins(bench: Bench, failure: Check, condition: Condition) -> Iterator[Setup | None]:
-    return (bench.space.moved(failure, {condition.factor: value}) for value in condition.breakers(factors_of(failure)))
+def _twins(bench: Bench, failure: Check, condition: Condition) -> Iterator[Setup]:
+    for side in filter(None, (condition, condition.mirror)):
+        moved = (bench.space.moved(failure, {side.factor: value}) for value in side.breakers(factors_of(failure)))
+        yield from filter(None, moved)
 
 
 def _steady(bench: Bench, condition: Condition) -> bool:

@@ -8,11 +8,11 @@ from gpudiff.backends.base import Fault, Skip
 from gpudiff.errors import UserError
 from gpudiff.plan.launch import Program
 
-_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]')
+INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]')
 # NVRTC has what kernels take from these built in, and cannot read them.
-_BUILT_IN = r"cuda(_runtime(_api)?)?\.h|device_(launch_parameters|functions)\.h|(math|vector)_(functions|types)\.h"
+BUILT_IN = r"cuda(_runtime(_api)?)?\.h|device_(launch_parameters|functions)\.h|(math|vector)_(functions|types)\.h"
 # It has no host headers either. What kernels take from those is given here.
-_PRELUDE = """\
+PRELUDE = """\
 typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
 typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
 typedef unsigned long long uint64_t; typedef uint64_t uintptr_t; typedef int64_t intptr_t;
@@ -39,7 +39,7 @@ namespace std {}
 #define M_LN2 0.69314718055994530942
 """
 # For a kernel that names the standard library, libcu++ stands in. It is slow to read, so the others go without.
-_STD = """\
+STD = """\
 #include <cuda/std/cmath>
 #include <cuda/std/cstdint>
 #include <cuda/std/limits>
@@ -64,7 +64,7 @@ def compile_cubin(program: Program, arch: str) -> Any:
     except Fault:
         if not program.trimmed:
             raise
-    return _compile(program, _STD * ("std::" in program.trimmed) + program.trimmed, arch)
+    return _compile(program, STD * ("std::" in program.trimmed) + program.trimmed, arch)
 
 
 def header_folders() -> list[str]:
@@ -79,16 +79,16 @@ def _compile(program: Program, text: str, arch: str) -> Any:
     folders, absent = header_folders(), []
 
     def include(found: re.Match[str]) -> str:
-        if re.fullmatch(_BUILT_IN, found[2]):
+        if re.fullmatch(BUILT_IN, found[2]):
             return ""
         if any(Path(folder, found[2]).is_file() for folder in folders):
             return found[0]
         absent.append(found[2])
         return ""
 
-    text = _PRELUDE + _INCLUDE.sub(include, text)
+    text = PRELUDE + INCLUDE.sub(include, text)
     entries = () if program.unreadable else (program.signature.entry,)
-    options = _options(program.options)
+    options = nvrtc_options(program.options)
     try:
         settings = core.ProgramOptions(
             arch=arch,
@@ -109,7 +109,7 @@ def _compile(program: Program, text: str, arch: str) -> Any:
     raise Fault("compile", log)
 
 
-def _options(flags: tuple[str, ...]) -> dict[str, Any]:
+def nvrtc_options(flags: tuple[str, ...]) -> dict[str, Any]:
     options: dict[str, Any] = {"std": "c++17"}
     for flag in flags:
         name, _, value = flag.lstrip("-").partition("=")

@@ -40,11 +40,11 @@ def drivers() -> list[Driver]:
     ]
     shared = {"OCL_ICD_FILENAMES": None, "POCL_WORK_GROUP_SPECIALIZATION": "0", "PYOPENCL_NO_CACHE": "1"}
     # PoCL 7.1's default way of running a work-group drops the guard from a store that follows barriers in a loop.
-    sound = {"POCL_WORK_GROUP_METHOD": os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")}
-    found = {str(icd): sound for icd in (ours.glob("etc/OpenCL/vendors/*.icd") if ours else ())}
-    libraries = {_library(Path(icd)): str(icd) for icd in reversed([*found, *icds])}  # one may be listed twice
-    found |= {icd: {} for icd in reversed(libraries.values()) if icd not in found}
-    return [Driver({"OCL_ICD_VENDORS": icd, **shared, **own}) for icd, own in found.items()] or [Driver(shared)]
+    shared["POCL_WORK_GROUP_METHOD"] = os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")
+    libraries: dict[str, str] = {}  # one may be listed twice
+    for icd in [*(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()), *icds]:
+        libraries.setdefault(_library(Path(icd)), str(icd))
+    return [Driver({"OCL_ICD_VENDORS": icd, **shared}) for icd in libraries.values()] or [Driver(shared)]
 
 
 def _library(icd: Path) -> str:

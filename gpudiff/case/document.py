@@ -13,7 +13,7 @@ from gpudiff.files import read_text
 
 MAX_BYTES = 256 << 10
 MAX_DEPTH = 32
-MAX_NODES = 100_000  # with aliases expanded
+MAX_NODES = 50_000  # with aliases expanded
 
 TODO = "TODO"  # as `gpudiff new` marks what it cannot know
 

@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import warnings
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
@@ -65,11 +66,15 @@ def _modulo(a: Any, b: Any) -> Any:
     return a % b
 
 
+_CUDA_NAMES = {"f16": "__half", "bf16": "__nv_bfloat16", "i8": "signed char", "i64": "long long", "bool": "bool"}
+_CUDA_NAMES |= dict.fromkeys(("u8", "i4", "u4"), "unsigned char")
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (math.ceil, math.floor, math.sqrt, math.log2)},
     **{"min": min, "max": max, "abs": abs, "int": int, "float": float, "len": len},
     "prod": lambda items: reduce(lambda a, b: _limited(_multiply(a, b)), items, 1),
     "ctype": lambda name: DTYPES[name].c_name,
+    "cudatype": lambda name: _CUDA_NAMES.get(name) or DTYPES[name].c_name,
 }
 CONSTANTS: dict[str, Any] = {name: name for name in DTYPES} | {"true": True, "false": False, "null": None}
 
@@ -115,7 +120,8 @@ class Expression:
         if len(text) > MAX_LENGTH:
             raise UserError(f"the expression is over the limit of {MAX_LENGTH:,} characters", place)
         try:
-            tree = ast.parse(f"({self.text}\n)", mode="eval").body
+            with warnings.catch_warnings(action="ignore"):  # Python's own, about text such as `1if`
+                tree = ast.parse(" ".join(self.text.splitlines()), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             hint = "; write and, or, not" if any(word in text for word in ("&&", "||", "!(")) else ""
             hint = "; only attrs and defines start with =" if self.text.startswith("=") else hint

@@ -24,7 +24,7 @@ def _ops(context: click.Context, parameter: click.Parameter, start: str) -> list
 def new(kernel: Path, op: str | None, entry: str | None, defines: tuple[str, ...]) -> None:
     """Write a case file beside a kernel, from the kernel's own source."""
     from gpudiff.case.document import TODO
-    from gpudiff.new import new_case
+    from gpudiff.scaffold import new_case
 
     macros = {text.partition("=")[0]: text.partition("=")[2] if "=" in text else "1" for text in defines}
     text, doubt = new_case(kernel, op, entry, macros)

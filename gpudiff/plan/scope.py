@@ -95,10 +95,11 @@ class Scope(dict[str, Any]):
             self._pending.pop()
         return value
 
-    def _place(self) -> Place:
+    def _place(self, back: int = 0) -> Place:
         case = self.case
         owners: dict[str, Any] = case.attrs | case.outputs | case.inputs | case.let
-        return next((owners[name].place for name in reversed(self._pending) if name in owners), case.op_place)
+        pending = self._pending[: len(self._pending) - back]
+        return next((owners[name].place for name in reversed(pending) if name in owners), case.op_place)
 
     def _resolve(self, name: str) -> Any:
         case = self.case
@@ -140,7 +141,9 @@ class Scope(dict[str, Any]):
         if tensor.shape is not None:
             return self._placed(tensor, self.dtype(tensor.dtype), tensor.shape.integers(self))
         if name not in self.shapes:
-            raise NotYet(f"the shape of '{name}' comes from the op, so the op's arguments cannot use it", self._place())
+            raise NotYet(
+                f"the shape of '{name}' comes from the op, so the op's arguments cannot use it", self._place(1)
+            )
         dtype, shape = self.output_dtype(tensor), self.shapes[name]
         if tensor.into is None:
             return self._placed(tensor, dtype, shape)

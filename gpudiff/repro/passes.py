@@ -105,11 +105,11 @@ def _add_opencl(step: Json, dispatch: Dispatch, device: DeviceInfo) -> None:
 
 def _add_cuda(step: Json, dispatch: Dispatch, folder: Folder, trimmed: bool) -> None:
     program = dispatch.program
-    step["options"] = nvrtc._options(program.options)
+    step["options"] = nvrtc.nvrtc_options(program.options)
     step |= {"groups": dispatch.groups, "group_size": dispatch.group_size, "shared_bytes": dispatch.shared_bytes}
-    folder.write("host/prelude.h", nvrtc._PRELUDE + nvrtc._STD * (trimmed and "std::" in program.trimmed))
+    folder.write("host/prelude.h", nvrtc.PRELUDE + nvrtc.STD * (trimmed and "std::" in program.trimmed))
     toolkit = nvrtc.header_folders()
-    for _, name in nvrtc._INCLUDE.findall(program.text):
-        real = not re.fullmatch(nvrtc._BUILT_IN, name) and any(Path(each, name).is_file() for each in toolkit)
+    for _, name in nvrtc.INCLUDE.findall(program.text):
+        real = not re.fullmatch(nvrtc.BUILT_IN, name) and any(Path(each, name).is_file() for each in toolkit)
         if not real and re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name):
             folder.write(f"host/{name}", "")

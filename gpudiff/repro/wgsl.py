@@ -1,6 +1,6 @@
 """What the script needs to bind a WGSL kernel, and to wrap it as gpudiff does after the maintainer has edited it."""
 
-from gpudiff.backends.wgpu.device import _binding_size
+from gpudiff.backends.wgpu.device import binding_size
 from gpudiff.plan.images import MIN_GUARD
 from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
 from gpudiff.repro.folder import Json
@@ -26,9 +26,9 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
         if isinstance(argument, Headed):
             size = len(argument.header) + round_up(launch.buffers[argument.slot].size, 4) + guard
         elif isinstance(argument, int):
-            size = _binding_size(parameter, launch.buffers[argument].size, guard)
+            size = binding_size(parameter, launch.buffers[argument].size, guard)
         else:
-            size = _binding_size(parameter, len(argument.data) if isinstance(argument, Constants) else 0, guard)
+            size = binding_size(parameter, len(argument.data) if isinstance(argument, Constants) else 0, guard)
         step["arguments"][parameter.name] = (step["arguments"][parameter.name] or {}) | {
             "group": parameter.group,
             "binding": parameter.binding,
@@ -40,9 +40,11 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
     step["overrides"] = {str(module.number(id_)) if id_ else name: program.overrides[name] for name, id_ in ids.items()}
     step["groups"] = list(dispatch.groups)
     entry = module.declarations[program.signature.entry].rest
-    step["lane"] = harness._builtin(module, members(entry[1 : closing(entry, 0) - 1]), "local_invocation_index")
+    step["lane"] = harness.builtin_path(module, members(entry[1 : closing(entry, 0) - 1]), "local_invocation_index")
     shared = [variable for variable in module.used_by(program.signature.entry) if variable.space == "workgroup"]
-    step["zero"] = {variable.name: harness._zero(module, variable.name, variable.type, None, 0) for variable in shared}
+    step["zero"] = {
+        variable.name: harness.zeroing(module, variable.name, variable.type, None, 0) for variable in shared
+    }
     if race:
         _watch_barriers(step, program)
 
@@ -58,7 +60,7 @@ def _watch_barriers(step: Json, program: Program) -> None:
         "size": 12,
     }
     step["helpers"] += (
-        f"{harness._TRACE}\n@group(0) @binding({free}) var<storage, read_write> gpudiff_status: array<u32, 3>;"
+        f"{harness.TRACE}\n@group(0) @binding({free}) var<storage, read_write> gpudiff_status: array<u32, 3>;"
     )
     step["zero"]["gpudiff_last"] = "atomicStore(&gpudiff_last, 0u);"
-    step["compare_barriers"] = harness._COMPARE_TRACES
+    step["compare_barriers"] = harness.COMPARE_TRACES

@@ -10,9 +10,8 @@ from gpudiff.source.syntax import NAME, blank, closing
 _COMMON = {"void", "const", "static", "struct", "class", "enum", "typedef", "using", "inline", "extern", "constexpr"}
 
 
-def trimmed(source: Source, entry: str, cuda: bool) -> str:
-    """Preprocessed, with every line at its own place."""
-    text = source.expanded
+def reached(text: str, entry: str, cuda: bool) -> list[tuple[int, str]]:
+    """The offset and text of each declaration that the entry point may need."""
     found = [(start, body) for start, _, body in declarations(text)]
     declaring: dict[str, list[int]] = {}
     for i, (_, body) in enumerate(found):
@@ -24,9 +23,16 @@ def trimmed(source: Source, entry: str, cuda: bool) -> str:
         for i in set(declaring.pop(pending.pop(), ())) - kept:
             kept.add(i)
             pending += re.findall(NAME, found[i][1])
+    return [found[i] for i in sorted(kept)]
+
+
+def trimmed(source: Source, entry: str, cuda: bool) -> str:
+    """Preprocessed, with every line at its own place."""
+    text = source.expanded
+    kept = dict(reached(text, entry, cuda))
     parts, position = [], 0
-    for i, (start, body) in enumerate(found):
-        if i not in kept:
+    for start, _, body in declarations(text):
+        if start not in kept:
             end = start + len(body)
             parts += [text[position:start], blank(text[start:end])]
             position = end

@@ -146,6 +146,11 @@ def _free_names(function: str) -> set[str]:
     return free
 
 
+def _is_sized(type_: Type) -> bool:
+    inner = [field.type for field in type_.fields] or [type_.element] * bool(type_.element)
+    return type_.size > 0 and (type_.size > 1 << 20 or all(_is_sized(each) for each in inner if each))
+
+
 def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]) -> tuple[Signature, Module]:
     at = 0
     try:
@@ -156,7 +161,9 @@ def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]
         for variable in module.used_by(entry):
             at, space = variable.start, variable.space
             if space == "workgroup":
-                local_bytes += module.type(variable.type).size
+                if not _is_sized(type_ := module.type(variable.type)):
+                    raise ValueError(f"'{variable.name}' is workgroup memory, so its arrays need lengths")
+                local_bytes += type_.size
             elif "binding" in variable.attributes:
                 group, binding = (module.number(variable.attributes.get(key, "")) for key in ("group", "binding"))
                 type_, writable = module.type(variable.type), space.rstrip(",").endswith("write")
@@ -165,7 +172,9 @@ def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]
                     Parameter(variable.name, "buffer", type_, place, writable, group, binding, space == "uniform")
                 )
         at = module.declarations[entry].start
-        closing(function := module.declarations[entry].rest, function.index("("))
+        if (function := module.declarations[entry]).keyword != "fn" or not function.rest.startswith("("):
+            raise ValueError(f"cannot read the parameters of {entry}")
+        members(function.rest[1 : closing(function.rest, 0) - 1])
         sizes = tuple(map(module.number, split(module.declarations[entry].attributes.get("workgroup_size", ""))))
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise Unreadable(str(error), source.place(at)) from None

@@ -1,5 +1,6 @@
 """Changes to a WGSL module that make wgpu treat it as the specification says. Every line keeps its number."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -13,17 +14,18 @@ _LENGTH = re.compile(rf"\barrayLength\s*\(\s*&\s*({NAME})(?:\s*\.\s*{NAME})?\s*\
 BARRIER = re.compile(r"\b(workgroup|storage)Barrier\s*\(\s*\)")
 
 # The status buffer as a launch starts: a loop's turns, whether it was cut short, and the line of a divergent barrier.
+# A fourth word says whether to mirror the invocations.
 STATUS = (2, 0, 0)
 _TRY_A_LOOP = """var gpudiff_turns = 0u; while (gpudiff_turns < gpudiff_status[0]) { gpudiff_turns++; }
 if (gpudiff_turns < gpudiff_status[0]) { gpudiff_status[1] = 1u; }"""
 # Each invocation hashes the barriers that it passes, and keeps the last one's line in the low 17 bits. At its end it
 # compares that with whichever ended before it. This adds no barrier, so it cannot hang a kernel that diverges.
-_TRACE = """
+TRACE = """
 var<private> gpudiff_hash: u32; var<private> gpudiff_line: u32; var<workgroup> gpudiff_last: atomic<u32>;
 fn gpudiff_pass(line: u32) { gpudiff_hash = (gpudiff_hash + line) * 2654435761u; gpudiff_line = line; }
 fn gpudiff_workgroup(line: u32) { gpudiff_pass(line); workgroupBarrier(); }
 fn gpudiff_storage(line: u32) { gpudiff_pass(line); storageBarrier(); }"""
-_COMPARE_TRACES = """let gpudiff_own = (gpudiff_hash & 0xfffc0000u) | 0x20000u | gpudiff_line;
+COMPARE_TRACES = """let gpudiff_own = (gpudiff_hash & 0xfffc0000u) | 0x20000u | gpudiff_line;
 let gpudiff_other = atomicExchange(&gpudiff_last, gpudiff_own);
 if (gpudiff_other != 0u && gpudiff_other != gpudiff_own) {
   gpudiff_status[2] = max(gpudiff_line, gpudiff_other & 0x1ffffu);
@@ -36,6 +38,7 @@ class Watch(NamedTuple):
     binding: int  # in group 0
     loops: bool  # whether the driver cut a loop short
     barriers: bool  # whether a group's invocations met different barriers, which naga lets through
+    mirrors: bool = False  # the status can also ask for each group's invocations in reverse order
 
 
 def guard_elements(text: str, signature: Signature, guard_bytes: int) -> dict[str, int]:
@@ -62,26 +65,47 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
     text = _LENGTH.sub(lambda found: f"({found[0]} - {guards.get(found[1], 0)}u)", text)
     text = for_naga(text, module)
 
-    lane = _builtin(module, parameters, "local_invocation_index")
+    lane = builtin_path(module, parameters, "local_invocation_index")
     if lane is None:
         lane, listed = "gpudiff_lane", f"@builtin(local_invocation_index) gpudiff_lane: u32, {listed}"
     lanes = " * ".join(f"{size}u" for size in signature.group_size or (1,))
     shared = [variable for variable in module.used_by(entry.name) if variable.space == "workgroup"]
     # wgpu-py does not zero workgroup memory, as WGSL requires.
-    before = [_zero(module, variable.name, variable.type, (lane, lanes), 0) for variable in shared]
+    before = [zeroing(module, variable.name, variable.type, (lane, lanes), 0) for variable in shared]
     after = []
     if watch and watch.barriers:
-        text = _traced(text) + _TRACE
-        before.append(_zero(module, "gpudiff_last", "atomic<u32>", (lane, lanes), 0))
-        after.append(_COMPARE_TRACES)
+        text = _traced(text) + TRACE
+        before.append(zeroing(module, "gpudiff_last", "atomic<u32>", (lane, lanes), 0))
+        after.append(COMPARE_TRACES)
     if watch and watch.loops:
         after.append(_TRY_A_LOOP)
     if watch:
-        text += f"\n@group(0) @binding({watch.binding}) var<storage, read_write> gpudiff_status: array<u32, 3>;"
-    call = f"{LANE} = {lane}; {entry.name}({', '.join(name for _, name, _ in parameters)});"
-    body = " ".join([*before, "workgroupBarrier();" * bool(before), call, *after])
+        text += f"\n@group(0) @binding({watch.binding}) var<storage, read_write> gpudiff_status: array<u32, 4>;"
+    call = [f"{LANE} = {lane};", *(f"var gpudiff_arg_{name} = {name};" for _, name, _ in parameters)]
+    if watch and watch.mirrors:
+        call.append(f"if (gpudiff_status[3] != 0u) {{ {mirroring(module, parameters, signature, 'gpudiff_arg_')} }}")
+    call.append(f"{entry.name}({', '.join(f'gpudiff_arg_{name}' for _, name, _ in parameters)});")
+    body = " ".join([*before, "workgroupBarrier();" * bool(before), *call, *after])
     head = f"{' '.join(marks.split())} fn {ENTRY}({' '.join(listed.split())})"
     return f"{text}\nvar<private> {LANE}: u32;\n{head} {{ {body} }}\n"
+
+
+def mirroring(
+    module: Module, parameters: list[tuple[dict[str, str], str, str]], signature: Signature, prefix: str
+) -> str:
+    """Statements that swap each invocation's ids, in variables named with this prefix, for its opposite's.
+
+    A CPU driver runs a group in rising order, which hides half of all missing barriers. The reverse is as legal.
+    """
+    size = (*(signature.group_size or ()), 1, 1, 1)[:3]
+    whole = f"vec3u{size}"
+    formulas = {
+        "local_invocation_index": f"{math.prod(size) - 1}u - ID",
+        "local_invocation_id": f"{whole} - 1u - ID",
+        "global_invocation_id": f"ID / {whole} * {whole} + ({whole} - 1u - ID % {whole})",
+    }
+    paths = {builtin_path(module, parameters, builtin): formula for builtin, formula in formulas.items()}
+    return " ".join(f"ID = {formula};".replace("ID", prefix + path) for path, formula in paths.items() if path)
 
 
 def _traced(text: str) -> str:
@@ -89,23 +113,23 @@ def _traced(text: str) -> str:
     return "\n".join(BARRIER.sub(rf"gpudiff_\1({number}u)", line) for number, line in lines)
 
 
-def _builtin(module: Module, parameters: list[tuple[dict[str, str], str, str]], builtin: str) -> str | None:
+def builtin_path(module: Module, parameters: list[tuple[dict[str, str], str, str]], builtin: str) -> str | None:
     for marks, name, type_ in parameters:
         if marks.get("builtin") == builtin:
             return name
-        if inner := _builtin(module, module.fields(type_), builtin):
+        if inner := builtin_path(module, module.fields(type_), builtin):
             return f"{name}.{inner}"
     return None
 
 
-def _zero(module: Module, target: str, type_: str, share: tuple[str, str] | None, depth: int) -> str:
+def zeroing(module: Module, target: str, type_: str, share: tuple[str, str] | None, depth: int) -> str:
     """Statements that clear a variable. `share` is this invocation and their number, until a loop uses it."""
     name, arguments = template(module.resolve(type_))
     if name == "array":
         i, (first, step) = f"gpudiff_i{depth}", share or ("0u", "1u")
-        inner = _zero(module, f"{target}[{i}]", arguments[0], None, depth + 1)
+        inner = zeroing(module, f"{target}[{i}]", arguments[0], None, depth + 1)
         return f"for (var {i} = {first}; {i} < {module.number(arguments[1])}u; {i} += {step}) {{ {inner} }}"
     if fields := module.fields(type_):
-        return " ".join(_zero(module, f"{target}.{field}", inner, share, depth) for _, field, inner in fields)
+        return " ".join(zeroing(module, f"{target}.{field}", inner, share, depth) for _, field, inner in fields)
     store = f"atomicStore(&{target}, {arguments[0]}());" if name == "atomic" else f"{target} = {type_}();"
     return f"if ({share[0]} == 0u) {{ {store} }}" if share else store

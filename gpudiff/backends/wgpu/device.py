@@ -11,9 +11,10 @@ from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip
 from gpudiff.backends.wgpu import naga
 from gpudiff.backends.wgpu.pipeline import Pipeline, build
 from gpudiff.backends.wgpu.queue import Queue
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import DTYPES, Array
 from gpudiff.errors import UserError
 from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.images import poison
 from gpudiff.plan.launch import FRONT, Constants, Headed, Launch, Program
 from gpudiff.source.signature import Parameter, round_up
 from gpudiff.source.wgsl import Module
@@ -32,6 +33,7 @@ _PROBE = """
   x[3] = f32(lanes);
 }"""
 _PROBE_TURNS = 70_000
+_HUGE = {(poison(dtype, True, 0).tobytes() * 8)[:8] for dtype in DTYPES.values()}
 
 
 class WebGPU(Device):
@@ -110,7 +112,7 @@ class WebGPU(Device):
                 guard = made.guards.get(parameter.name, 0)
                 if isinstance(argument, int):
                     writable |= {argument} if parameter.writable else set()
-                    size = _binding_size(parameter, launch.buffers[argument].size, guard)
+                    size = binding_size(parameter, launch.buffers[argument].size, guard)
                     if size > launch.buffers[argument].length - FRONT:
                         raise UserError(f"'{parameter.name}' is larger than the tensor bound to it", parameter.place)
                     resource = {"buffer": buffers[argument], "offset": FRONT, "size": size}
@@ -125,12 +127,17 @@ class WebGPU(Device):
                     resource = {"buffer": own, "size": len(header) + size}
                 else:  # an absent tensor reads as NaN
                     data = argument.data if isinstance(argument, Constants) else b""
-                    data = data.ljust(_binding_size(parameter, len(data), guard), b"\xff")
+                    data = data.ljust(binding_size(parameter, len(data), guard), b"\xff")
                     resource = {"buffer": queue.filled(next(names), np.frombuffer(data, np.uint8)), "size": len(data)}
                 groups[parameter.group].append({"binding": parameter.binding, "resource": resource})
             if made.watch:
-                statuses.append((dispatch.program, queue.filled(next(names), np.array(STATUS, np.uint32))))
-                groups[0].append({"binding": made.watch.binding, "resource": {"buffer": statuses[-1][1], "size": 12}})
+                statuses.append(
+                    (
+                        dispatch.program,
+                        queue.filled(next(names), np.array((*STATUS, is_mirrored(before[0])), np.uint32)),
+                    )
+                )
+                groups[0].append({"binding": made.watch.binding, "resource": {"buffer": statuses[-1][1], "size": 16}})
             queue.encode(encoder, made.pipeline, made.layouts, groups, dispatch.groups)
             for copy in copies_back:
                 encoder.copy_buffer_to_buffer(*copy)
@@ -143,6 +150,11 @@ class WebGPU(Device):
         return [after.get(slot, memory) for slot, memory in enumerate(before)]
 
 
+def is_mirrored(first: Array) -> bool:
+    """Half of the checks are: those whose first buffer has the huge poison, which follows from their ids alone."""
+    return first[:8].tobytes() in _HUGE
+
+
 def _heed(program: Program, cut_short: int, barrier: int) -> None:
     if cut_short:
         raise Skip(_LOOP_CAP)
@@ -151,7 +163,7 @@ def _heed(program: Program, cut_short: int, barrier: int) -> None:
         raise Fault("race", f"a group's invocations did not all meet the same barriers, at or before {place}")
 
 
-def _binding_size(parameter: Parameter, size: int, guard: int) -> int:
+def binding_size(parameter: Parameter, size: int, guard: int) -> int:
     """A multiple of 4, and at least the declared type with one element of its last array."""
     assert parameter.type is not None
     tail = parameter.type.tail

@@ -31,7 +31,9 @@ def build(device: Any, info: DeviceInfo, caps_loops: bool, program: Program) -> 
     room = spare > 0 and signature.local_bytes + 16 <= info.local_memory
     barriers = room and bool(BARRIER.search(program.text))
     free = max((p.binding + 1 for p in parameters), default=0)
-    watch = Watch(free, caps_loops, barriers) if caps_loops or barriers else None
+    # Subgroups tie an invocation's ids to its place in the hardware.
+    mirrors = room and signature.local_bytes > 0 and not re.search(r"subgroup|\bquad[BS]", program.text)
+    watch = Watch(free, caps_loops, barriers, mirrors) if caps_loops or barriers or mirrors else None
     guards = guard_elements(program.text, signature, MIN_GUARD - 4)
     shader = device.create_shader_module(code=harness(program.text, module, signature, guards, watch))
     groups: list[list[Any]] = [[] for _ in range(max((p.group for p in parameters), default=0) + 1)]

@@ -7,12 +7,12 @@ from typing import Any
 
 from gpudiff.case.document import TODO
 from gpudiff.dtypes import DTYPES
-from gpudiff.new import geometry, naming
-from gpudiff.new.geometry import Geometry, Unclear
-from gpudiff.new.indexing import symbols
-from gpudiff.new.reading import Reading
 from gpudiff.ops import Op
 from gpudiff.ops.record import elementwise
+from gpudiff.scaffold import geometry, naming
+from gpudiff.scaffold.geometry import Geometry, Unclear
+from gpudiff.scaffold.indexing import symbols
+from gpudiff.scaffold.reading import Reading
 from gpudiff.source.signature import Type
 
 _LARGEST = {"n": 70000, "rows": 300, "cols": 5000, "M": 130, "N": 130, "K": 1100}

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from gpudiff.case.load import built_in_op
 from gpudiff.case.model import LANGUAGES
 from gpudiff.errors import UserError
-from gpudiff.new.draft import Draft
-from gpudiff.new.naming import op_named
-from gpudiff.new.reading import read
+from gpudiff.scaffold.draft import Draft
+from gpudiff.scaffold.naming import op_named
+from gpudiff.scaffold.reading import read
 
 
 class NewCase(NamedTuple):

@@ -7,6 +7,7 @@ or threads), for axes 0 to 2. A counter is `name@offset`. What we cannot follow 
 import ast
 import keyword
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -83,7 +84,8 @@ class Indexing:
 
     def value(self, text: str, at: int) -> Polynomial:
         try:
-            return self._evaluate(ast.parse(_KEYWORD.sub(r"\1__", text.strip()), mode="eval").body, at)
+            with warnings.catch_warnings(action="ignore"):
+                return self._evaluate(ast.parse(_KEYWORD.sub(r"\1__", text.strip()), mode="eval").body, at)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return {(f"?{text}",): 1}
 

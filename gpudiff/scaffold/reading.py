@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpudiff.new.indexing import Indexing
 from gpudiff.plan.device import MACROS
+from gpudiff.scaffold.indexing import Indexing
 from gpudiff.source import c, wgsl
 from gpudiff.source.preprocess import preprocess
 from gpudiff.source.signature import Parameter, Signature, Type

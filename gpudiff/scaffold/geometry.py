@@ -7,9 +7,9 @@ would be blamed on the kernel.
 import re
 from dataclasses import dataclass, field
 
-from gpudiff.new import naming
-from gpudiff.new.indexing import Polynomial, symbols
-from gpudiff.new.reading import Reading
+from gpudiff.scaffold import naming
+from gpudiff.scaffold.indexing import Polynomial, symbols
+from gpudiff.scaffold.reading import Reading
 
 
 class Unclear(Exception):

@@ -1,10 +1,10 @@
 """Storage types, and how their values lie in memory."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 Array = np.ndarray[Any, Any]
@@ -14,64 +14,78 @@ Shape = tuple[int, ...]
 @dataclass(frozen=True, eq=False)
 class DType:
     name: str
-    numpy: np.dtype[Any]  # of one item: an element, or a whole block of a block format
+    kind: str  # numpy's letter: f, i, u, b, or V for a block
+    itemsize: int  # bytes in numpy of one item: an element, or a whole block of a block format
     c_name: str
-    is_float: bool = False
+    mantissa: int = 0  # stored bits, of a float
     nibbles: bool = False  # two elements to a byte across the flat tensor, the even one low
     block: int = 1  # elements to an item, along the last axis
     scales: tuple[int, ...] = ()  # byte offsets of a block's f16 scales
 
     @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self.name == "bf16":
+            import ml_dtypes  # slower to load than numpy itself
+
+            return np.dtype(ml_dtypes.bfloat16)
+        code = f"{self.kind}{self.itemsize}"
+        # The metadata lets an op tell 4-bit data from bytes.
+        return np.dtype(code, metadata={"bits": 4}) if self.nibbles else np.dtype(code)
+
+    @cached_property
+    def is_float(self) -> bool:
+        return self.kind == "f"
+
+    @cached_property
     def limits(self) -> tuple[float, float]:
         """The lowest and highest finite values."""
         if self.is_float:
-            top = float(ml_dtypes.finfo(self.numpy).max)
+            top = (4 - 4 * self.unit) / self.tiny
             return -top, top
-        if self.nibbles:
-            return (-8, 7) if self.numpy.kind == "i" else (0, 15)
-        return (0, 1) if self.numpy.kind == "b" else (np.iinfo(self.numpy).min, np.iinfo(self.numpy).max)
+        codes = 2 if self.kind == "b" else 16 if self.nibbles else 1 << 8 * self.itemsize
+        return (-codes // 2, codes // 2 - 1) if self.kind == "i" else (0, codes - 1)
 
     @cached_property
     def tiny(self) -> float:
         """The smallest normal number."""
-        return float(ml_dtypes.finfo(self.numpy).tiny)
+        exponent_bits = 8 * self.itemsize - 1 - self.mantissa
+        return math.ldexp(1, 2 - (1 << exponent_bits - 1))
 
     @cached_property
     def unit(self) -> float:
         """The unit roundoff: the largest relative error of rounding to nearest."""
-        return float(ml_dtypes.finfo(self.numpy).eps) / 2
+        return math.ldexp(1, -self.mantissa - 1)
 
     def item_shape(self, shape: Shape) -> Shape:
         return shape if self.block == 1 else (*shape[:-1], shape[-1] // self.block)
 
     def nbytes(self, items: int) -> int:
-        return (items + 1) // 2 if self.nibbles else items * self.numpy.itemsize
+        return (items + 1) // 2 if self.nibbles else items * self.itemsize
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find, (self.name,)
 
 
 def _blocks(name: str, elements: int, nbytes: int, *scales: int) -> DType:
-    return DType(name, np.dtype(f"V{nbytes}"), "char", block=elements, scales=scales)
+    return DType(name, "V", nbytes, "char", block=elements, scales=scales)
 
 
 DTYPES = {
     dtype.name: dtype
     for dtype in (
-        DType("f32", np.dtype("f4"), "float", is_float=True),
-        DType("f16", np.dtype("f2"), "half", is_float=True),
-        DType("bf16", np.dtype(ml_dtypes.bfloat16), "ushort", is_float=True),
-        DType("i64", np.dtype("i8"), "long"),
-        DType("i32", np.dtype("i4"), "int"),
-        DType("u32", np.dtype("u4"), "uint"),
-        DType("i16", np.dtype("i2"), "short"),
-        DType("u16", np.dtype("u2"), "ushort"),
-        DType("i8", np.dtype("i1"), "char"),
-        DType("u8", np.dtype("u1"), "uchar"),
-        DType("bool", np.dtype("?"), "uchar"),
-        # The metadata lets an op tell these from bytes.
-        DType("i4", np.dtype("i1", metadata={"bits": 4}), "uchar", nibbles=True),
-        DType("u4", np.dtype("u1", metadata={"bits": 4}), "uchar", nibbles=True),
+        DType("f32", "f", 4, "float", mantissa=23),
+        DType("f16", "f", 2, "half", mantissa=10),
+        DType("bf16", "f", 2, "ushort", mantissa=7),
+        DType("i64", "i", 8, "long"),
+        DType("i32", "i", 4, "int"),
+        DType("u32", "u", 4, "uint"),
+        DType("i16", "i", 2, "short"),
+        DType("u16", "u", 2, "ushort"),
+        DType("i8", "i", 1, "char"),
+        DType("u8", "u", 1, "uchar"),
+        DType("bool", "b", 1, "uchar"),
+        DType("i4", "i", 1, "uchar", nibbles=True),
+        DType("u4", "u", 1, "uchar", nibbles=True),
         # ggml's block formats, as ggml-common.h lays them out.
         _blocks("q4_0", 32, 18, 0),
         _blocks("q4_1", 32, 20, 0, 2),

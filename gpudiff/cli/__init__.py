@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` stays quick.
 """
 
 import importlib
+import os
 import pkgutil
 import signal
 import sys
@@ -13,6 +14,7 @@ import click
 
 from gpudiff import __version__
 from gpudiff.errors import Exit, UserError
+from gpudiff.process import ONE_BLAS_THREAD, allow_forks, keep_memory
 from gpudiff.text import printable
 
 
@@ -44,6 +46,9 @@ def cli() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.update(ONE_BLAS_THREAD)
+    allow_forks(True)
+    keep_memory()
     try:
         cli(prog_name="gpudiff")
     except Exception:

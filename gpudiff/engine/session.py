@@ -1,5 +1,6 @@
 """Devices and jobs, kept alive for as many checks as the caller has."""
 
+import contextlib
 import os
 import queue
 import threading
@@ -8,8 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Self
-
-from threadpoolctl import threadpool_limits
 
 from gpudiff.arena import new_descriptor
 from gpudiff.backends.fleet import Fleet
@@ -20,7 +19,7 @@ from gpudiff.engine.options import Options
 from gpudiff.engine.trial import Trial
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch
-from gpudiff.process import Died
+from gpudiff.process import Died, allow_forks
 from gpudiff.results.model import Check
 
 # A batch pays for a round trip between processes once, and still fits the cache.
@@ -39,7 +38,11 @@ class Session:
         self._threads: list[threading.Thread] = []
         self._launchers = ThreadPoolExecutor(64)
         self._one_large = threading.Lock()
-        self._blas = threadpool_limits(1, "blas")
+        self._cleanup = contextlib.ExitStack()
+        if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # the command line has seen to it already
+            from threadpoolctl import threadpool_limits
+
+            self._cleanup.enter_context(threadpool_limits(1, "blas"))
 
     def __enter__(self) -> Self:
         return self
@@ -56,6 +59,7 @@ class Session:
 
     def trials(self, case: Case, tasks: list[Task]) -> list[Trial]:
         """One batch, judged in this thread, so the case may be one that no file holds. Valid until the next call."""
+        allow_forks(False)
         return self._job.trials(case, self._batch(tasks), partial(self._launch, self._arenas[0]))
 
     def checks(self, work: Sequence[tuple[Case, list[Task]]]) -> Iterator[tuple[int, list[Check]]]:
@@ -66,6 +70,7 @@ class Session:
         self._job.gallery, gallery = Gallery(), Gallery()
         jobs = max(1, min(len(self._arenas), len(batches) // _BATCHES_PER_JOB))
         self._remote = [RemoteJob(arenas) for arenas in self._arenas[1:jobs]]
+        allow_forks(False)
         self._threads = [
             threading.Thread(target=self._serve, args=(i, pending, finished), daemon=True) for i in range(jobs)
         ]
@@ -141,9 +146,9 @@ class Session:
             job.worker.kill()
         self.fleet.close()
         for job in self._remote:
-            job.worker.process.wait()
+            job.worker.reap(1)
         self._launchers.shutdown(wait=False, cancel_futures=True)
-        self._blas.restore_original_limits()
+        self._cleanup.close()
         # After an interrupt a job's thread may still be at work, and must not find another file under its numbers.
         if not any(thread.is_alive() for thread in self._threads):
             for pair in self._arenas:

@@ -24,8 +24,9 @@ def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None) -> 
     relative: float | Array = accuracy.ulps * ulp
     absolute: float | Array = accuracy.absolute
     if accuracy.ulps_per_x:
-        # Capped, since exp(-inf) is 0 and must not meet an infinite factor.
-        relative = np.minimum(np.abs(x.value), 1e3)
+        relative = np.abs(x.value)
+        if not relative.max(initial=0) < np.inf:  # exp(-inf) is 0, and must not meet an infinite factor
+            relative = np.minimum(relative, 1e3)
         relative *= accuracy.ulps_per_x * ulp
         relative += accuracy.ulps * ulp
     if accuracy.absolute_per_x:

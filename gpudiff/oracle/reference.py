@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudiff.dtypes import Array, DType, Shape, decode_blocks
+from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks
 from gpudiff.errors import UserError
 from gpudiff.files import raised_at
 from gpudiff.ops import Op
@@ -111,6 +111,9 @@ class Reference:
             return Bounded(self.model, value, 4 * self.model.step * largest)
         if not dtype.is_float:
             return Bounded(self.model, data.view(dtype.numpy))
+        if dtype is F32 and data.size <= 4 * BLOCK_ELEMENTS:  # once, and not at each use
+            data = data.astype(np.float64)
+            data.flags.writeable = False
         result = Bounded(self.model, data, None, largest_integer(data))
         if not drawn and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
             result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))

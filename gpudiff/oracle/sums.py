@@ -45,11 +45,13 @@ def _likely(model: Model, rows: Array, mass: Array) -> Array:
     terms, unit = rows.shape[-1], model.accumulate.unit
     spacing = np.ldexp(unit, np.frexp(mass)[1])[..., None]
     steps = rows * (1 / spacing)
-    work = steps.take(_partners(terms), axis=-1)
+    work = steps.take(_partners(terms), axis=-1, mode="clip")
     work -= steps
-    alike = np.count_nonzero(np.abs(work, out=work) < 1 / 64, axis=-1)
+    alike = np.add.reduce((np.abs(work, out=work) < 1 / 64).view(np.uint8), -1, np.uint32)
     steps -= np.rint(steps, out=work)
-    drift = np.ptp(steps.cumsum(-1, out=work), axis=-1)  # it builds up in runs, which may cancel over the row
+    # Drift builds up in runs, which may cancel over the row. One within 32 terms is far below the walk.
+    runs = np.add.reduceat(steps, np.arange(0, terms, 32), -1).cumsum(-1)
+    drift = runs.max(-1, initial=0) - runs.min(-1, initial=0)
     bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + drift * spacing[..., 0]
     return bound
 
@@ -57,7 +59,7 @@ def _likely(model: Model, rows: Array, mass: Array) -> Array:
 def _accumulated(x: Bounded, value: Array, error: Array, mass: Array, terms: Any, whole: float) -> Bounded:
     dtype = x.model.accumulate
     error = error + terms * max(dtype.tiny, x.model.intermediates.tiny)
-    if not np.max(mass, initial=0) <= dtype.limits[1]:  # some order overflows
+    if not mass.max(initial=0) <= dtype.limits[1]:  # some order overflows
         error = np.where(mass <= dtype.limits[1], error, np.inf)
     result = Bounded(x.model, value, error, whole)
     if x.model.intermediates.unit > dtype.unit:

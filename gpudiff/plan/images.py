@@ -21,7 +21,7 @@ _FILLS = {"f32": (0x7FC0_DE00, 0x7149_F200), "f16": (0x7E80, 0x7B80), "bf16": (0
 def poison(dtype: DType, huge: bool, position: int) -> Array:
     """One word of a buffer's fill. Each buffer has its own, so that a copy from one guard to another shows."""
     dtype = DTYPES["f16"] if dtype.block > 1 else dtype
-    size, mark = dtype.numpy.itemsize, 1 + position % 60
+    size, mark = dtype.itemsize, 1 + position % 60
     word = _FILLS[dtype.name][huge] if dtype.is_float else int.from_bytes(bytes([0x42 if huge else 0xB5] * size))
     return np.array(word + mark, f"u{size}")
 

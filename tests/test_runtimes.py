@@ -98,6 +98,9 @@ def test_openvino_runs_at_the_declared_precision(check):
     (narrow,) = check(text + ", precision: {intermediates: bf16, operands: bf16}", OPENVINO)[OPENVINO]
     # A CPU without bf16 runs it in f32, and then there is next to no error.
     assert (narrow.status, narrow.remark) == ("pass", "ran in bf16" if narrow.worst > 0.01 else "ran in f32")
+    (half,) = check(text + ", precision: {intermediates: f16, operands: f16}", OPENVINO)[OPENVINO]
+    assert half.status == "pass"
+    assert "bf16" not in half.remark
 
 
 def test_openvino_never_loads_its_telemetry(cli, write, tmp_path):

@@ -13,6 +13,6 @@ inputs:
 outputs:
   y: {}
 runtimes:
-  - {name: onnxruntime, precision: {intermediates: T}}
+  - onnxruntime
   - ggml
   - openvino

@@ -22,6 +22,7 @@ from gpudiff.plan.launch import Launch, Node
 REMEDY = "pip install onnx openvino"
 
 _MODELS = 4
+_CAPABILITIES = {"f16": "FP16", "bf16": "BF16"}
 _NOT_KERNELS = ("Input", "Output", "Const", "Reorder", "Convert")
 _REFUSAL = re.compile(
     r"No conversion rule|n[o']t (yet |currently )?(support|implement)|unsupported|only supports?", re.I
@@ -49,6 +50,7 @@ class OpenVino(OnnxDevice):
     def __init__(self, ov: Any, core: Any, name: str) -> None:
         self.ov, self.core, self.name = ov, core, name
         self.properties = core.get_property(name, "SUPPORTED_PROPERTIES")
+        self.capabilities = core.get_property(name, "OPTIMIZATION_CAPABILITIES")
         self.compiled = lru_cache(_MODELS)(self._compile_onnx)
         self.info = DeviceInfo(
             id=f"openvino:{name.partition('.')[0].lower()}",
@@ -91,6 +93,8 @@ class OpenVino(OnnxDevice):
 
     def _compile(self, graph: Any, precision: str, quantises: bool) -> Any:
         """Left alone, it runs f32 models in bf16 or f16, and quantises what it multiplies by quantised weights."""
+        if _CAPABILITIES.get(precision) not in self.capabilities:
+            precision = "f32"  # asked for an f16 that it lacks, a CPU takes bf16
         settings = {"INFERENCE_PRECISION_HINT": precision} | (
             {} if quantises else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
         )

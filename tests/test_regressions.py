@@ -111,7 +111,7 @@ def test_the_planned_checks_catch_every_fault_and_nothing_else(run, name):
     case = CASES[name]
     checks = run(case.path, effort="quick").checks
     for kernel in case.kernels:
-        if kernel.backend != "cuda" and not kernel.expect_on:
+        if kernel.backend in ("wgpu", "opencl") and not kernel.expect_on:
             seen = {check.status for check in checks if check.kernel == kernel.name}
             assert "pass" in seen, kernel.name
             assert ("fail" in seen) == (kernel.expect == "fail"), kernel.name

@@ -26,6 +26,7 @@ PATTERNS = {
     **{name: {"attn_mask": name} for name in _MASKS},
     "flat": {"q": "small", **_values("positive")},  # every key counts, so a narrow accumulator stalls
     "peaked": {"q": "large"},  # exp overflows unless the maximum is taken off
+    "steep": {"q": "huge", "k": "wide"},  # scores pass the range of f16
     "near-cap": {"q": "near-cap"},
 }
 

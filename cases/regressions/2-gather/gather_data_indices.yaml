@@ -11,6 +11,7 @@ sweep:
   last_row: [0]                 # 1: every index names the last row
   rows: {min: 1, max: 9}
   cols: {min: 1, max: 100}
+  batch: {min: 1, max: 3}       # of rank-2 indices
   tokens: {min: 1, max: 5}
 points:
   - {indices_rank: 2, rows: 2, cols: 16, last_row: 1}                          # wrapped-store
@@ -36,7 +37,7 @@ inputs:
     shape: "[tables, rows, cols // per_item] if tables else [rows, cols // per_item]"
     dtype: storage
   indices:
-    shape: "[tokens] if indices_rank == 1 else [1, tokens]"
+    shape: "[tokens] if indices_rank == 1 else [batch, tokens]"
     dtype: i32
     values: {min: rows - 1 if last_row else -rows, max: rows - 1}
   scales:

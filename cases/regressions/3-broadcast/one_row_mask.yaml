@@ -10,7 +10,7 @@ sweep:
   H: [3]
   Sq: {min: 1, max: 5}
   K: {min: 1, max: 100}
-  D: {min: 1, max: 32}
+  D: {min: 1, max: 40}
 points:
   - {B: 1, H: 2, Sq: 2, K: 2, D: 4}                   # row-per-query, heads-as-rows
   - {B: 1, H: 2, Sq: 2, K: 3, D: 4, per_query: 1}     # stride-of-queries

@@ -9,7 +9,7 @@ from gpudiff.case import Pass
 from gpudiff.errors import Place, UserError
 from gpudiff.plan.programs import program, source
 from gpudiff.plan.scope import Scope
-from gpudiff.source import c, wgsl
+from gpudiff.source import c_trim, wgsl
 from gpudiff.source.preprocess import Source
 from gpudiff.source.syntax import NAME, blank, without_comments
 
@@ -53,22 +53,13 @@ def regions(step: Pass, scope: Scope) -> Iterator[Region]:
 
 def _reached(text: str, entry: str, language: Language) -> list[tuple[int, str]]:
     """The offset and text of each declaration that the entry point needs."""
-    if language == "wgsl":
-        named = [(d.name, d.start, text[d.start : d.end]) for d in wgsl.Module(text, {}).declarations.values()]
-    else:
-        named = [(_declared(code), start, code) for start, _, code in c._declarations(text)]
-    names, count = set(re.findall(NAME, entry)), 0
-    while count < len(names):
-        count = len(names)
-        names.update(*[re.findall(NAME, code) for name, _, code in named if name in names])
-    return [(start, code) for name, start, code in named if name in names]
-
-
-def _declared(code: str) -> str:
-    head = c._without_attributes(code.partition("{")[0])
-    while (bare := re.sub(r"<[^<>]*>", " ", head)) != head:
-        head = bare
-    return str(["", *re.findall(NAME, re.split(r"[(=\[;]", head)[0])][-1])
+    if language != "wgsl":
+        return c_trim.reached(text, entry, cuda=language == "cuda")
+    declared = {name: (d.start, text[d.start : d.end]) for name, d in wgsl.Module(text, {}).declarations.items()}
+    names = [entry]
+    for name in names:
+        names += sorted((declared.keys() & re.findall(NAME, declared[name][1])) - set(names))
+    return [declared[name] for name in names]
 
 
 def _only(text: str, wanted: set[int]) -> tuple[int, str]:

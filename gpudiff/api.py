@@ -6,12 +6,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
 import ml_dtypes
 import msgspec
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gpudiff.backends.python import as_numpy
 from gpudiff.case.checks import check_attr
@@ -34,6 +36,7 @@ Function = Callable[..., Any]
 Location = str | os.PathLike[str]
 
 _NIBBLES = {np.dtype(ml_dtypes.int4): DTYPES["i4"], np.dtype(ml_dtypes.uint4): DTYPES["u4"]}
+_thread_pools = cache(ThreadpoolController)
 
 
 class Approximation(TypedDict):
@@ -131,7 +134,8 @@ def _verdict(reference: Reference, answer: Answer) -> Verdict:
     for name, array, shape in zip(answer.names, answer.arrays, reference.shapes, strict=True):
         if array is not None and array.shape != shape:
             return Verdict("fail", "shape", f"{op}: {name} has the shape {list(array.shape)}, expected {list(shape)}")
-    compare(reference, [answer])
+    with _thread_pools().limit(limits=1, user_api="blas"):  # waking threads for each block can take 5 times as long
+        compare(reference, [answer])
     found = Check(id="", case="", kernel="", device="", point={}, values="", status="skip")
     conclude(found, reference, answer)
     assert found.status != "skip"
@@ -244,7 +248,10 @@ def _model(precision: Precision, api: str) -> Model:
     for given, keys in ((precision, Precision), (precision.get("approximation", {}), Approximation)):
         for key in given.keys() - keys.__annotations__.keys():
             raise UserError(f"precision has no key '{key}'{suggest(key, keys.__annotations__)}")
-    return model_of(checked, api)
+    model = model_of(checked, api)
+    if not model.relative + model.absolute < np.inf:
+        raise UserError("an approximation must be finite")
+    return model
 
 
 @dataclass(frozen=True)
@@ -274,6 +281,7 @@ def run(
 ) -> Run:
     """Check cases as `gpudiff run` does. It prints nothing, and writes results and reports only if given `out`."""
     from gpudiff import engine, reports
+    from gpudiff.diagnose import diagnose
     from gpudiff.files import make_folder
     from gpudiff.results.store import save
 
@@ -286,7 +294,7 @@ def run(
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     patterns = [devices] if isinstance(devices, str) else list(devices)
     options = engine.Options(patterns, keyword, only, seed=seed, effort=effort, timeout=timeout, jobs=jobs)
-    results = engine.run([Path(path) for path in listed], options)
+    results = engine.run([Path(path) for path in listed], options, on_failure=diagnose)
     if not results.complete:
         raise KeyboardInterrupt
     if out is not None:

@@ -114,10 +114,11 @@ def test_opencl_with_views_headers_and_defines(exported, write, tmp_path):
     assert (repro.folder / "kernel/src/neg.cl").read_text() == source.read_text()
     assert (np.load(repro.folder / "data/y.expected.npy") == -np.load(repro.folder / "data/x.npy")).all()
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in repro.folder.rglob("*.*"))
-    repro.fails_until("my lib/sign.h", " * 1.001f", "", "15 of 15 elements of y are wrong")
+    repro.fails_until("my lib/sign.h", " * 1.001f", "", "y has 15 of 15 wrong")
 
     # Whatever keeps the script from judging is neither the bug nor a fix.
     assert repro.run("--device", "no such device") == CANNOT_RUN
+    assert repro.run(GPUDIFF_CACHE=str(tmp_path), OCL_ICD_VENDORS=str(tmp_path)) == CANNOT_RUN
     assert repro.run(PYTHONPATH="") == CANNOT_RUN and "numpy" in repro.output
     repro.edit("src/neg.cl", "int row", "itn row")
     assert repro.run() == CANNOT_RUN and "itn" in repro.output
@@ -162,7 +163,7 @@ def test_wgsl_passes_keep_what_the_specification_promises(exported, write):
         enable subgroups;
         #define ONE 1u
         struct Params { scale: f32, dims: vec3u }
-        struct Parts { count: u32, of: array<f32> }
+        struct Parts { count: u32, sums: array<f32> }
         @group(0) @binding(0) var<storage, read> x: array<f32>;
         @group(0) @binding(1) var<storage, read_write> parts: Parts;
         @group(1) @binding(0) var<storage, read_write> y: array<f32>;
@@ -176,11 +177,11 @@ def test_wgsl_passes_keep_what_the_specification_promises(exported, write):
             term += x[i];
             held[id.x] += term;
           }
-          parts.of[id.x] = held[id.x];
+          parts.sums[id.x] = held[id.x];
           held[id.x] = 9.0;
         }
         @compute @workgroup_size(1) fn total() {
-          for (var i = 0u; i < parts.count; i += p.dims.z) { y[0] += parts.of[i] * p.scale; }
+          for (var i = 0u; i < parts.count; i += p.dims.z) { y[0] += parts.sums[i] * p.scale; }
         }"""
     write("sum.wgsl", source)
     case = """
@@ -190,7 +191,7 @@ def test_wgsl_passes_keep_what_the_specification_promises(exported, write):
         kernels:
           - source: sum.wgsl
             overrides: {STEP: 4}
-            scratch: {of: {shape: [4]}}
+            scratch: {sums: {shape: [4]}}
             zeroed: y
             args: {x: data, p: {scale: 1, dims: [7, 7, 1]}, parts: {count: 4}}
             groups: [1]
@@ -200,7 +201,23 @@ def test_wgsl_passes_keep_what_the_specification_promises(exported, write):
     kernel = (repro.folder / "kernel/sum.wgsl").read_text()
     assert "/* Each lane /* of four */ sums a share. */" in kernel and "// the fault" in kernel
     repro.edit("sum.wgsl", "id: vec3u", "id: vec3u, @builtin(local_invocation_index) lane: u32")
-    repro.fails_until("sum.wgsl", "id.x + 1u", "lane", "1 of 1 elements of y are wrong")
+    repro.fails_until("sum.wgsl", "id.x + 1u", "lane", "y has 1 of 1 wrong")
+
+
+def test_wgsl_that_is_wrong_only_in_reverse_order(exported, write):
+    source = """
+        @group(0) @binding(0) var<storage, read> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        var<workgroup> sign: f32;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+          if (i == 0u) { sign = -1.0; }
+          // no barrier
+          if (i >= 59u) { y[i - 59u] = sign * x[i - 59u]; }
+        }"""
+    write("k.wgsl", source)
+    repro = exported(negation("k.wgsl"), "k/n=5/normal", LAVAPIPE)
+    assert "reverse order" in (repro.folder / "README.md").read_text()
+    repro.fails_until("k.wgsl", "// no barrier", "workgroupBarrier();", "y has 5 of 5 wrong")
 
 
 @pytest.mark.parametrize(
@@ -227,20 +244,29 @@ def test_wgsl_reasons(exported, write, reason, fault, saying):
         ("value", "bf16", "y[3] *= 2", "y[3] = "),
         ("nonfinite", "f16", "y[3] = float('nan')", "y[3] = nan"),
         ("unwritten", "f32", "y[4] = before[4]", "y[4] was never written"),
-        ("input-changed", "i32", "x[2] += 1", "input x changed, first [2]"),
+        ("input-changed", "i32", "x[2] += 1", "input x changed, first at [2]"),
+        ("value", "bool", "y[1] ^= True", "y has 1 of 5 wrong"),
         ("crash", "f32", "raise KeyError('oops')", "KeyError"),
         ("value", "f32", "return y[:2]", "shape [2], expected [5]"),
     ],
 )
 def test_python_reasons(exported, write, reason, dtype, fault, saying):
-    write("tensors.py", "def negated(x):\n    return -x\n")
+    write("tensors.py", "def negated(x):\n    return ~x if x.dtype == bool else -x\n")
     write("k.py", f"import tensors\ndef k(x, y):\n    before = y.copy()\n    y[:] = tensors.negated(x)\n    {fault}\n")
-    repro = exported(negation("k.py:k", "note: n", dtype), "k/n=5/normal", PYTHON)
+    case = negation("k.py:k", "note: n", dtype).replace("op: neg", "op: not" if dtype == "bool" else "op: neg")
+    repro = exported(case, "k/n=5/normal", PYTHON)
     assert repro.reason == reason
     repro.fails_until("k.py", fault, "pass", saying)
     if reason == "crash":
         repro.edit("k.py", "pass", "raise RuntimeError('no GPU here')")
         assert repro.run() == CANNOT_RUN
+
+
+def test_an_unstable_kernel_runs_several_times(exported, write):
+    write("k.py", "import itertools\ncalls = itertools.count()\ndef k(x):\n    return next(calls) % 2 - x\n")
+    repro = exported(negation("k.py:k", "note: n"), "k/n=5/normal", PYTHON, effort="deep")
+    assert repro.reason == "unstable"
+    repro.fails_until("k.py", "% 2", "* 0", "y has 5 of 5 wrong")
 
 
 def test_a_hang(exported, write, session, monkeypatch):
@@ -268,7 +294,7 @@ def test_packed_inputs_and_outputs(exported, write):
         outputs: {y: {dtype: i4}, z: {dtype: f32}}
         kernels: [{source: "k.py:k"}]
     """
-    exported(case, "k/-/normal", PYTHON).fails_until("k.py", "y[1] ^= 16", "", "1 of 7 elements of y are wrong; y[3]")
+    exported(case, "k/-/normal", PYTHON).fails_until("k.py", "y[1] ^= 16", "", "y has 1 of 7 wrong; y[3]")
 
 
 def test_any_order_of_ties_is_a_fix(exported, write):
@@ -283,7 +309,7 @@ def test_any_order_of_ties_is_a_fix(exported, write):
     exported(case, "k/-/normal", PYTHON).fails_until("k.py", "np.int64)", "np.int64) + [77, 5]", "900 of 1,800")
 
 
-def test_onnx_runtime_and_openvino(exported):
+def test_onnx_runtime(exported):
     """ONNX Runtime's WebGPU LayerNormalization takes the variance in one pass. Its CPU kernel stands for the fix."""
     case = """
         op: layer_norm
@@ -295,6 +321,24 @@ def test_onnx_runtime_and_openvino(exported):
     assert repro.run() == BUG and "WebGpu" in repro.output
     assert repro.run("--device", "cpu") == FIXED, repro.output
     assert repro.run("--device", "cuda") == CANNOT_RUN
+
+
+def test_openvino(exported):
+    """OpenVINO's causal Attention is wrong with a cache. The outputs that it gets right must pass."""
+    case = """
+        op: attention
+        inputs:
+          q: {shape: [1, 1, 1, 8]}
+          k: &new {shape: [1, 1, 5, 8]}
+          v: *new
+          past_key: &past {shape: [1, 1, 2, 8]}
+          past_value: *past
+        outputs: {y: {}, keys: {}, values: {}}
+        attrs: {is_causal: true}
+        runtimes: [openvino]
+    """
+    repro = exported(case, "openvino/-/normal", "openvino:cpu")
+    assert repro.run() == BUG and "FAIL: y has" in repro.output and repro.output.count("FAIL") == 1
 
 
 def test_cuda_builds_without_a_gpu(write, tmp_path):

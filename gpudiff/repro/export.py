@@ -13,7 +13,7 @@ from gpudiff.backends.handle import Handle
 from gpudiff.case import default_paths, load_cases
 from gpudiff.engine import Options, Session
 from gpudiff.engine.job import Task
-from gpudiff.engine.run import _setups, shortest
+from gpudiff.engine.run import setups_for, shortest
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.errors import UserError
 from gpudiff.files import make_folder
@@ -26,7 +26,7 @@ from gpudiff.repro.passes import passes
 from gpudiff.repro.report import report
 from gpudiff.results.model import Check
 
-BUG, CANNOT_RUN = 1, 2  # the script's exit codes
+FIXED, BUG = 0, 1  # the script's exit codes
 _UNSTABLE_REPEATS = 10
 # The settings of a driver that can change a result. The rest are paths of this machine, or gpudiff's own.
 _SETTINGS = ("POCL_", "LP_", "PYOPENCL_NO_CACHE", "ORT_DISABLE_TELEMETRY")
@@ -75,12 +75,12 @@ def _failure(paths: list[Path], options: Options, session: Session) -> tuple[Tri
             "`gpudiff run --only` replays it"
         )
     case.kernels = [kernel]
-    (setup,) = _setups(case, setup, options)
+    (setup,) = setups_for(case, setup, options)
     found = session.devices([kernel.backend])
-    patterns = options.devices or [named] * bool(named)
-    if not (devices := select_devices([str(pattern) for pattern in patterns], found)):
+    patterns = options.devices or ([named] if named else [])
+    if not (devices := select_devices(patterns, found)):
         remedy = session.fleet.missing().get(kernel.backend) or f"choose from {', '.join(found)} with --device"
-        raise UserError(f"there is no {' or '.join(map(str, patterns)) or kernel.backend} device here; {remedy}")
+        raise UserError(f"there is no {' or '.join(patterns) or kernel.backend} device here; {remedy}")
     session.fleet.forget()
     seen = []
     for device in devices:
@@ -105,18 +105,23 @@ def _write(folder: Folder, trial: Trial, attempt: Attempt, options: Options, han
     for launch in launches:
         folder.write("check.json", readable(facts | tensors | launch) + "\n")
         code, output = _run_script(folder.path)
-        if code != CANNOT_RUN or "(open)" in output:
+        # Only the order of a WGSL group's invocations can turn a pass into the bug.
+        if code == BUG or "(open)" in output or (code == FIXED and backend != "wgpu"):
             break
-    exported = Exported(attempt.check, folder.kernels, code == BUG, output)
+    exported = Exported(attempt.check, folder.kernels, code == BUG and "FAIL" in output, output)
     folder.write("README.md", report(folder, trial, attempt, options.seed, output, exported.confirmed))
     return exported
 
 
 def _facts(attempt: Attempt, options: Options, handle: Handle) -> Json:
     check, device, environment = attempt.check, attempt.device, handle.driver.environment
+    message = check.message or ""
     stage = {"compile": "run" if attempt.launches[0].node else "compile", "crash": "run"}.get(str(check.reason))
+    stage = None if "process died" in message.partition("\n")[0] else stage
     # An error's name tells it from those of a broken machine.
-    named = re.search(r"\b\w+(?:Error|Exception)(?=:)|\b(?:CUDA_ERROR|INVALID|OUT_OF)_[A-Z_]+", check.message or "")
+    named = re.search(
+        r"(?<=: )\w+(?=:)" if device.backend == "python" else r"\b(CUDA_ERROR|INVALID|OUT_OF)_\w+", message
+    )
     return {
         "id": check.id,
         "reason": check.reason,

@@ -11,20 +11,29 @@ from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Launch, Local
 from gpudiff.plan.programs import source
+from gpudiff.repro import wgsl
 from gpudiff.repro.folder import Folder, Json
 from gpudiff.repro.sources import c_files, trimmed_files, wgsl_files
 from gpudiff.source.signature import Parameter, Type
 
 
 def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
-    """With the user's own files; then, for C that does not compile whole, with only what the kernel needs."""
+    """The plainest way to launch the kernel, and then another for where that does not show the bug."""
     backend, programs = attempt.kernel.backend, [dispatch.program for dispatch in attempt.launches[0].dispatches]
     scope = trial.scope.on(attempt.kernel, attempt.device)
     steps = [step for step in attempt.kernel.passes if scope.unmet(step.where) is None]
     sources = [source(step, scope) for step in steps]
     if backend == "wgpu":
         f16 = any(re.search(r"\benable\b[^;]*\bf16\b", program.text) for program in programs)
-        yield _launches(folder, attempt, wgsl_files(folder, sources), False) | {"features": ["shader-f16"] * f16}
+        yield (
+            plain := _launches(folder, attempt, wgsl_files(folder, sources), False) | {"features": ["shader-f16"] * f16}
+        )
+        if reverse := wgsl.mirrored(plain, attempt.launches[0], attempt.images[0].memory):
+            folder.notes.append(
+                "The script runs each group's invocations in reverse order, which WGSL allows. "
+                "The bug does not show in rising order, so look for a missing barrier."
+            )
+            yield reverse
         return
     can_trim = all(program.trimmed for program in programs)
     if not (can_trim and any("<<<" in each.expanded for each in sources)):  # NVRTC never takes host code
@@ -47,9 +56,7 @@ def _launches(folder: Folder, attempt: Attempt, steps: list[Json], trimmed: bool
             pairs = zip(program.signature.parameters, dispatch.arguments, strict=True)
             step["arguments"] = {p.name: _argument(p, argument, launch) for p, argument in pairs}
         if backend == "wgpu":
-            from gpudiff.repro.wgsl import add_wgsl  # which imports wgpu
-
-            add_wgsl(step, dispatch, launch, attempt.check.reason == "race")
+            wgsl.add_wgsl(step, dispatch, launch, attempt.check.reason == "race")
         elif backend == "opencl":
             _add_opencl(step, dispatch, attempt.device)
         else:

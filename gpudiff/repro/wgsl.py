@@ -1,6 +1,9 @@
 """What the script needs to bind a WGSL kernel, and to wrap it as gpudiff does after the maintainer has edited it."""
 
-from gpudiff.backends.wgpu.device import binding_size
+import re
+
+from gpudiff.backends.wgpu.device import binding_size, is_mirrored
+from gpudiff.dtypes import Array
 from gpudiff.plan.images import MIN_GUARD
 from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
 from gpudiff.repro.folder import Json
@@ -39,14 +42,33 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
     ids = {name: module.declarations[name].attributes.get("id") for name in program.overrides}
     step["overrides"] = {str(module.number(id_)) if id_ else name: program.overrides[name] for name, id_ in ids.items()}
     step["groups"] = list(dispatch.groups)
-    entry = module.declarations[program.signature.entry].rest
-    step["lane"] = harness.builtin_path(module, members(entry[1 : closing(entry, 0) - 1]), "local_invocation_index")
+    step["lane"] = harness.builtin_path(module, _parameters(module, program.signature.entry), "local_invocation_index")
     shared = [variable for variable in module.used_by(program.signature.entry) if variable.space == "workgroup"]
     step["zero"] = {
         variable.name: harness.zeroing(module, variable.name, variable.type, None, 0) for variable in shared
     }
     if race:
         _watch_barriers(step, program)
+
+
+def mirrored(launches: Json, launch: Launch, first: Array) -> Json | None:
+    """With each group's invocations in reverse order, if the check ran so. `first` is its first buffer."""
+    steps = []
+    for step, dispatch in zip(launches["passes"], launch.dispatches, strict=True):
+        program, signature = dispatch.program, dispatch.program.signature
+        if is_mirrored(first) and signature.local_bytes and not re.search(r"subgroup|\bquad[BS]", program.text):
+            module = Module(program.text, program.overrides)
+            statements = harness.mirroring(module, _parameters(module, signature.entry), signature, "gpudiff_arg_")
+            entry = module.declarations[signature.entry]
+            head = "".join(program.text[entry.start : entry.end].partition("{")[0].split())
+            step = step | {"mirror": {"statements": statements, "for": head}}
+        steps.append(step)
+    return launches | {"passes": steps} if steps != launches["passes"] else None
+
+
+def _parameters(module: Module, entry: str) -> list[tuple[dict[str, str], str, str]]:
+    rest = module.declarations[entry].rest
+    return members(rest[1 : closing(rest, 0) - 1])
 
 
 def _watch_barriers(step: Json, program: Program) -> None:

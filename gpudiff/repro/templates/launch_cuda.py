@@ -84,5 +84,6 @@ class Device:
 
     def upload(self, data: bytes) -> int:
         address = int(call(self.driver.cuMemAlloc(max(len(data), 1 << 22))))
-        call(self.driver.cuMemcpyHtoD(address, data, len(data)))
+        held = ctypes.create_string_buffer(data)
+        call(self.driver.cuMemcpyHtoD(address, ctypes.addressof(held), len(data)))
         return address

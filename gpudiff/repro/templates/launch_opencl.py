@@ -29,8 +29,10 @@ class Device:
                 os.environ["OCL_ICD_VENDORS"] = str(icd)
         if "OCL_ICD_VENDORS" in os.environ:  # two drivers in one process can abort it
             os.environ["PYOPENCL_HOME"] = os.devnull
-        found = {f"{d.name.strip()} ({p.version.strip()})": d for p in cl.get_platforms() for d in p.get_devices()}
-        names = [n for n in found if (wanted or "") in n.lower() and ("oclgrind" in n.lower()) == self.simulated]
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+        found = {f"{d.name.strip()} ({d.platform.name} {d.driver_version})": d for d in devices}
+        about = {name: f"{name} {device.platform.version}".lower() for name, device in found.items()}
+        names = [n for n in found if (wanted or "") in about[n] and ("oclgrind" in about[n]) == self.simulated]
         if not names:
             raise RuntimeError(f"no such OpenCL device among {list(found)}")
         self.name = max(names, key=lambda name: check["device"]["name"] in name)

@@ -46,7 +46,11 @@ def wrapped(code: str, step: dict[str, Any]) -> str:
     listed = "@builtin(local_invocation_index) gpudiff_lane: u32, " * (lane == "gpudiff_lane") + listed
     zero = " ".join(text for name, text in step["zero"].items() if re.search(rf"workgroup\s*>\s*{name}\b", code))
     zero = zero and f"if (gpudiff_index == 0u) {{ {zero} }} workgroupBarrier();"
-    call = "{}({});".format(step["entry"], ", ".join(re.findall(r"(\w+)\s*:", bare)))
+    names, mirror = re.findall(r"(\w+)\s*:", bare), step.get("mirror", {})
+    if mirror and mirror["for"] != "".join(entry[0].split()):
+        raise NotImplementedError('the entry point has changed, so "mirror" in check.json must change with it')
+    call = "".join(f"var gpudiff_arg_{name} = {name}; " for name in names) + mirror.get("statements", "")
+    call += " {}({});".format(step["entry"], ", ".join(f"gpudiff_arg_{name}" for name in names))
     body = f"gpudiff_index = {lane}; {zero} {call} {step.get('compare_barriers', '')}"
     plain = re.sub(r".", " ", marks) + f"fn {step['entry']}({bare})"
     return f"{code[: entry.start()]}{plain}{code[entry.end() :]}\n{marks} fn gpudiff_main({listed}) {{ {body} }}"
@@ -82,7 +86,7 @@ class Device:
 
     def probe(self) -> None:
         """A driver that runs nothing, or that ends long loops early as Mesa 22 does, must not look like the bug."""
-        buffer, module = self.buffer(np.float32([70_000])), self.device.create_shader_module(code=PROBE)
+        buffer, module = self.buffer(np.array([70_000], np.float32)), self.device.create_shader_module(code=PROBE)
         pipeline = self.device.create_compute_pipeline(layout="auto", compute={"module": module})
         self.dispatch(pipeline, [[{"binding": 0, "resource": {"buffer": buffer}}]], [1])
         if (

@@ -1,5 +1,7 @@
 """Runs the check in check.json. Exits 1 while the bug is there, 0 once it is fixed, and 2 if it cannot tell."""
 
+from __future__ import annotations
+
 import argparse
 import importlib
 import json
@@ -7,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,26 +31,27 @@ def child(pipe: Any, check: dict[str, Any], wanted: str | None, environment: dic
     try:
         os.environ.update(environment)
         tensors, launch = map(importlib.import_module, ("tensors", "launch"))
-        buffers = tensors.filled(check)
         device = launch.Device(check, wanted)
         pipe.send(device.name)
         pipe.send(device.compile())
-        returned = device.run(buffers, tensors.views(check, buffers))
-        pipe.send((buffers, returned or {}, getattr(device, "complaints", [])))
-    except Exception as error:
+        for _ in range(check["repeats"]):
+            buffers = tensors.filled(check)
+            returned = device.run(buffers, tensors.views(check, buffers))
+            pipe.send((buffers, returned or {}, getattr(device, "complaints", [])))
+    except (Exception, SystemExit) as error:
         missing = isinstance(error, NotImplementedError | ImportError | MemoryError | FileNotFoundError)
         pipe.send(RuntimeError("missing" if missing else "error", f"{type(error).__name__}: {error}"))
 
 
-def attempt(check: dict[str, Any], wanted: str | None, environment: dict[str, str]) -> Any:
-    """The buffers as the kernel left them, any outputs that it returned, and any complaints of the driver's."""
+def runs(check: dict[str, Any], wanted: str | None, environment: dict[str, str]) -> Iterator[Any]:
+    """For each run: the buffers as the kernel left them, any outputs that it returned, and the driver's complaints."""
     context = multiprocessing.get_context("spawn")
     pipe, theirs = context.Pipe(duplex=False)
     process = context.Process(target=child, args=(theirs, check, wanted, check["environment"] | environment))
     process.start()
     theirs.close()
     try:
-        for stage in ("open", "compile", "run"):
+        for stage in ("open", "compile", *["run"] * check["repeats"]):
             seconds = check["seconds"] if stage == "run" else STARTUP_SECONDS
             if not pipe.poll(seconds):
                 raise Stopped(stage, "timeout", f"no answer in {seconds:g} s")
@@ -55,7 +59,8 @@ def attempt(check: dict[str, Any], wanted: str | None, environment: dict[str, st
                 raise Stopped(stage, *answer.args)
             if stage == "open":
                 print(f"device: {answer}", flush=True)
-        return answer
+            elif stage == "run":
+                yield answer
     except EOFError:
         process.join()
         code = process.exitcode or 0
@@ -74,7 +79,7 @@ def is_bug(check: dict[str, Any], stop: Stopped) -> bool:
         return stop.stage == check["error"]["stage"] and check["error"]["text"] in str(stop)
     if stop.kind == "death":
         return stop.stage == "run" or check["reason"] == "crash"
-    return stop.kind == check["reason"] == "timeout"
+    return bool(stop.kind == check["reason"] == "timeout")
 
 
 def environments(check: dict[str, Any]) -> list[dict[str, str]]:
@@ -93,8 +98,7 @@ def problems(check: dict[str, Any], wanted: str | None) -> list[str]:
     tensors, refusals = importlib.import_module("tensors"), []
     for environment in environments(check):
         try:
-            for _ in range(check["repeats"]):
-                buffers, returned, complaints = attempt(check, wanted, environment)
+            for buffers, returned, complaints in runs(check, wanted, environment):
                 if found := complaints or tensors.problems(check, buffers, returned):
                     return list(found)
             return []
@@ -118,7 +122,7 @@ def main() -> int:
     except Exception as error:
         code, report = CANNOT_RUN, f"CANNOT RUN: {error}\nThis says nothing about the bug. See README.md."
     else:
-        seen = f"PASS. The bug was seen on {check['device']['name']}, with {check['device']['driver']}."
+        seen = f"PASS (the report is from {check['device']['name']}, with {check['device']['driver']})"
         code, report = (BUG, "\n".join(f"FAIL: {problem}" for problem in found)) if found else (FIXED, seen)
     # A driver's or kernel's words must not drive the terminal, or fail to encode.
     report = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in report)

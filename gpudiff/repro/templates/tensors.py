@@ -87,7 +87,7 @@ def stray_writes(check: Json, after: dict[str, Array]) -> list[str]:
             changed[tensor["buffer"]][start:end] = 0
     for name, own in marks.items():
         if (hit := own.any(-1)).any():
-            found.append(f"{hit.sum():,} elements of the input {name} changed, first {np.argwhere(hit)[0].tolist()}")
+            found.append(f"the input {name} changed, first at {np.argwhere(hit)[0].tolist()}")
             own[...] = 0
     for name, buffer in check["buffers"].items():
         if (stray := np.flatnonzero(changed[name]) - buffer["before"]).size:
@@ -99,7 +99,7 @@ def wrong_elements(name: str, tensor: Json, actual: Array, poison: int) -> list[
     expected, budget = np.load(tensor["expected"]), np.load(tensor["budget"])
     wide, unwritten = actual.astype(np.float64), actual.view(f"u{actual.itemsize}") == np.uint64(poison)
     error = np.abs(wide - expected)
-    if expected.dtype.kind in "iu":  # float64 cannot tell large integers apart
+    if expected.dtype.kind in "iub":  # float64 cannot tell large integers apart
         error = np.where(actual == expected, 0, np.maximum(error, 1))
     else:  # the end of the range will do for an infinity
         error = np.where(np.isinf(expected) & (wide * np.sign(expected) >= tensor["largest"]), 0, error)
@@ -112,8 +112,8 @@ def wrong_elements(name: str, tensor: Json, actual: Array, poison: int) -> list[
     worst = np.unravel_index(np.where(wrong, np.fmin(error / budget, 1e30), -1).argmax(), wrong.shape)
     got = "was never written" if unwritten[worst] else f"= {wide[worst]:.9g}"
     return [
-        f"{wrong.sum():,} of {wrong.size:,} elements of {name} are wrong; "
-        f"{name}{list(map(int, worst))} {got}, expected {expected[worst]:.9g} +- {budget[worst]:.2g}"
+        f"{name} has {wrong.sum():,} of {wrong.size:,} wrong; "
+        f"{name}{list(map(int, worst))} {got}, expected {float(expected[worst]):.9g} +- {budget[worst]:.2g}"
     ]
 
 

@@ -42,8 +42,8 @@ def drivers() -> list[Driver]:
     # PoCL 7.1's default way of running a work-group drops the guard from a store that follows barriers in a loop.
     shared["POCL_WORK_GROUP_METHOD"] = os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")
     libraries: dict[str, str] = {}  # one may be listed twice
-    for icd in [*(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()), *icds]:
-        libraries.setdefault(_library(Path(icd)), str(icd))
+    for icd in map(str, [*(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()), *icds]):
+        libraries.setdefault(_library(Path(icd)), icd)
     return [Driver({"OCL_ICD_VENDORS": icd, **shared}) for icd in libraries.values()] or [Driver(shared)]
 
 

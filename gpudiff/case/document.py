@@ -51,9 +51,9 @@ def read_document(path: Path) -> Node:
     document = walk.node(root, 0)
     if walk.unfilled:
         first, *others = sorted(walk.unfilled)
-        line = " ".join(text.split("\n")[min(first - 1, text.count("\n"))].split())
+        shown = " ".join(text.split("\n")[min(first - 1, text.count("\n"))].split())
         more = f"\nand the {TODO} on line {', '.join(map(str, others))}" * bool(others)
-        raise UserError(f"fill in the {TODO}: {line}{more}", Place(str(path), first))
+        raise UserError(f"fill in the {TODO}: {shown}{more}", Place(str(path), first))
     return document
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpudiff.case.document import TODO
-from gpudiff.dtypes import DTYPES
 from gpudiff.ops import Op
 from gpudiff.ops.record import elementwise
 from gpudiff.scaffold import geometry, naming
@@ -16,7 +15,7 @@ from gpudiff.scaffold.reading import Reading
 from gpudiff.source.signature import Type
 
 _LARGEST = {"n": 70000, "rows": 300, "cols": 5000, "M": 130, "N": 130, "K": 1100}
-_DTYPES = {dtype.numpy.char: name for name, dtype in DTYPES.items() if name in ("f32", "f16", "i32", "u32", "i8", "u8")}
+_DTYPES = {"f": "f32", "e": "f16", "i": "i32", "I": "u32", "q": "i64"}  # bytes might be anything
 _ROWWISE = ("softmax", "log_softmax", "layer_norm", "rms_norm", "lp_norm", "cumsum")
 _COMMUTATIVE = ("add", "mul", "max", "min", "equal", "and", "or")
 
@@ -205,7 +204,7 @@ class Draft:
     def _local(self, name: str) -> int | str:
         """An element for each thread, if that is how the array is indexed."""
         kernel = self.kernel
-        indices = [access.index for access in kernel.indexing.accesses if access.array == name]
+        indices = [access.element for access in kernel.indexing.accesses if access.array == name]
         by_lane = all("_S0" not in symbols(i) and i.get(("_L0",), 1) == 1 and not i.get(()) for i in indices)
         aliased = kernel.mentions(rf"\b{name}\b(?! ?\[)")
         return self.size[0] if self.size and len(self.size) == 1 and by_lane and not aliased else TODO

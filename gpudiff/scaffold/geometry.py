@@ -50,7 +50,7 @@ class Geometry:
         for bound in bounds:
             if (path := _alone(bound)) != "_LENGTH" or variable != "n":
                 self.size(path, variable)
-        if any(symbol in symbols(a.index) for a in indexing.accesses if a.array not in self.kernel.tensors):
+        if any(symbol in symbols(a.element) for a in indexing.accesses if a.array not in self.kernel.tensors):
             raise Unclear("it keeps a row in an array, which limits the sizes")
 
     def finish(self, variable: str) -> "Geometry":
@@ -83,7 +83,7 @@ def _parts(kernel: Reading, index: Polynomial) -> tuple[str | None, str | None, 
 
 
 def _indices(kernel: Reading) -> dict[str, list[Polynomial]]:
-    found = {name: [a.index for a in kernel.indexing.accesses if a.array == name] for name in kernel.tensors}
+    found = {name: [a.element for a in kernel.indexing.accesses if a.array == name] for name in kernel.tensors}
     for name, indices in found.items():
         text = re.sub(rf"= ?{name} ?[+;]|\b{name} ?(\[|\+=|= ?{name}\b)", "", kernel.indexing.text)
         if not indices or re.search(rf"(?<![\w.]){name}\b", text):

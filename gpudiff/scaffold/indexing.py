@@ -27,7 +27,7 @@ _CASTS = ("u32", "i32", "int", "uint", "long", "ulong", "size_t", "int64_t", "un
 
 class Access(NamedTuple):
     array: str
-    index: Polynomial
+    element: Polynomial  # its index
     store: str  # "=", "+=", or empty for a load
 
 

@@ -39,17 +39,13 @@ class Reading:
         return bool(re.search(pattern, self.indexing.text))
 
     def uses(self, path: str) -> bool:
-        """Helper functions count, as WGSL's can reach the bindings."""
-        if self.backend == "wgpu":
-            declared = int("." not in path)
-            return len(re.findall(rf"\b{re.escape(path)}\b", self.source)) > declared or self._taken_whole(path)
-        return self.mentions(rf"\b{re.escape(path)}\b") or self._taken_whole(path)
-
-    def _taken_whole(self, path: str) -> bool:
-        owner = path.rpartition(".")[0]
-        return bool(owner) and self.mentions(
-            rf"\b{re.escape(owner)}\b(?!\.\w\b|\.\w\w)|\b{re.escape(owner)}\.[xyzw]{{2}}"
-        )
+        """By its name, or as part of a struct or vector that is taken whole. WGSL's helpers can reach the bindings."""
+        text = self.source if self.backend == "wgpu" else self.indexing.text
+        parts = path.split(".")
+        owners = [r"\.".join(parts[:i]) + r"\b(?!\.|\s*:)" for i in range(1, len(parts))]
+        own = r"\.".join(parts) + r"\b(?!\s*:\s*[a-zA-Z])" if self.backend == "wgpu" else r"\.".join(parts) + r"\b"
+        swizzle = r"\.".join(parts[:-1]) + r"\.(?:[xyzw]{2,4}|[rgba]{1,4}|s\d+)\b"
+        return not text or bool(re.search(rf"\b(?:{'|'.join([own, *owners, *[swizzle] * bool(owners)])})", text))
 
 
 def read(path: Path, backend: str, entry: str | None, defines: Mapping[str, str]) -> Reading:

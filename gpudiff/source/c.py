@@ -125,12 +125,13 @@ class _Types:
                 continue  # not data
             first, *others = split(bare)
             base = self.declarator(first)[0].replace("*", "")
+            packed, least = re.search(r"\b_*packed_*\b", outside), self._aligned(line)
             for declarator in (first, *(f"{base} {other}" for other in others)):
                 spelling, field, lengths = self.declarator(declarator)
                 type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self.type(spelling)
                 for length in reversed(lengths):
                     type_ = array_of(type_, int(self.number(length)))
-                align = max(1 if re.search(r"\b_*packed_*\b", outside) else type_.align, self._aligned(line))
+                align = max(1 if packed else type_.align, least)
                 fields.append((field, dataclasses.replace(type_, align=align)))
         return struct_of(name, fields, self._aligned(outside))
 

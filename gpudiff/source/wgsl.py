@@ -46,7 +46,11 @@ def attributes(text: str) -> tuple[dict[str, str], str]:
 def members(text: str) -> list[tuple[dict[str, str], str, str]]:
     """A struct's fields or a function's parameters: attributes, name and type."""
     parts = [attributes(part) for part in split(text)]
-    return [(marks, rest.partition(":")[0].strip(), rest.partition(":")[2].strip()) for marks, rest in parts]
+    found = [(marks, rest.partition(":")[0].strip(), rest.partition(":")[2].strip()) for marks, rest in parts]
+    for _, name, _ in found:
+        if not re.fullmatch(NAME, name):
+            raise ValueError(f"'{name[:40]}' is not a name")
+    return found
 
 
 def template(text: str) -> tuple[str, list[str]]:
@@ -147,7 +151,7 @@ def _free_names(function: str) -> set[str]:
 
 
 def _is_sized(type_: Type) -> bool:
-    inner = [field.type for field in type_.fields] or [type_.element] * bool(type_.element)
+    inner = [type_.element, *(field.type for field in type_.fields)]
     return type_.size > 0 and (type_.size > 1 << 20 or all(_is_sized(each) for each in inner if each))
 
 

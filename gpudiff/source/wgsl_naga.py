@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from gpudiff.source.syntax import NAME, closing, split
 from gpudiff.source.wgsl import Module
 
 LANE = "gpudiff_index"  # the harness sets it to the local invocation index
 
+_PAIR = r"vec2(?:h\b|\s*+<\s*+f16\s*+>)\s*+"
 _HELPERS = {
     "gpudiff_halves2": "fn gpudiff_halves2(w: u32) -> vec2h { return vec2h(unpack2x16float(w)); }",
     "gpudiff_halves4": "fn gpudiff_halves4(w: vec2u) -> vec4h "
@@ -28,7 +30,7 @@ def for_naga(text: str, module: Module) -> str:
     )
     text = re.sub(r"\bsubgroupElect\b", "gpudiff_elect", text)
     text = _calls(text, r"\b(?:subgroup(?:Shuffle\w*|Broadcast)|quadBroadcast)\s*+", _unsigned_lane)
-    text = _calls(text, r"\bbitcast\s*+<((?:[\w\s]|<[\w\s]*+>)*+)>\s*+", lambda *parts: _bitcast(module, *parts))
+    text = _calls(text, r"\bbitcast\s*+<((?:[\w\s]|<[\w\s]*+>)*+)>\s*+", partial(_bitcast, module, _pairs(text)))
     return text + "".join(f"\n{code}" for name, code in _HELPERS.items() if name in text)
 
 
@@ -56,12 +58,23 @@ def _unsigned_lane(head: re.Match[str], listed: str) -> str:
     return f"{head[0]}({listed})"
 
 
-def _bitcast(module: Module, head: re.Match[str], value: str) -> str:
+def _pairs(text: str) -> set[str]:
+    """The names whose every declaration is plainly of a vec2<f16>, or of an array of them."""
+    kinds: dict[bool, set[str]] = {True: set(), False: set()}
+    declaration = rf"\b(?:(?:let|var|const)\s++({NAME})\s*+=|({NAME})\s*+:(?:\s*+array\s*+<)?)"
+    for found in re.finditer(rf"{declaration}(\s*+{_PAIR}(?:\((?:[^()]|\([^()]*+\))*+\)\s*+;|(?!\()))?", text):
+        kinds[bool(found[3])].add(found[1] or found[2])
+    return kinds[True] - kinds[False]
+
+
+def _bitcast(module: Module, pairs: set[str], head: re.Match[str], value: str) -> str:
     """naga cannot change the number of components, and does not always say so."""
     lines = "\n" * head[0].count("\n")
     if halves := re.fullmatch(r"vec([24])(?:h|<f16>)", "".join(module.resolve(head[1].strip()).split())):
         return f"gpudiff_halves{halves[1]}({lines}bitcast<{'u32' if halves[1] == '2' else 'vec2u'}>({value}))"
-    pair = re.match(r"\s*+vec2(?:h|\s*+<\s*+f16\s*+>)\s*+(?=\()", value)
-    if pair and not value[closing(value, pair.end()) :].strip():
+    built = re.match(rf"\s*+{_PAIR}(?=\()", value)
+    named = re.fullmatch(rf"({NAME})(?:\[[^\[\]]*+\])?", value.strip())
+    indexed = named and named[1] != named[0] and named[1] not in module.declarations  # perhaps one component
+    if (built and not value[closing(value, built.end()) :].strip()) or (named and named[1] in pairs and not indexed):
         value = f"pack2x16float(vec2f({value}))"
     return f"{head[0]}({value})"

@@ -11,8 +11,9 @@ _LIMITS = {
     r"Not implemented as constant expression: (\w+)": "{} in a constant expression",
     r"the `(\w+)` [\w -]*extension is not yet supported": "the extension {}",
     r"unknown (?:language |enable-)extension `(\w+_\w+)`": "the extension {}",
-    r"(?s)cannot convert elements of `vec[24]<f16>`.*\bbitcast\b": "a bitcast from a vector of f16",
 }
+# It takes a bitcast from a vector of f16 for another vector, and then finds the types wrong.
+_HALVES = {r"(?s)(?:wrong type|cannot convert|is invalid).*\bbitcast\b": "this bitcast, if it is from a vector of f16"}
 
 
 def failure(program: Program, log: str) -> Exception:
@@ -21,7 +22,8 @@ def failure(program: Program, log: str) -> Exception:
     def place(line: str) -> str:
         return program.lines[int(line) - 1] if int(line) <= len(program.lines) else program.file
 
-    for sign, what in _LIMITS.items():
+    halves = re.search(r"\bvec[24](h\b|<f16>)", program.text)
+    for sign, what in (_LIMITS | _HALVES if halves else _LIMITS).items():
         if found := re.search(sign, log):
             line = re.search(r"┌─ \w*:(\d+)", log)
             where = place(line[1]) if line else program.file

@@ -113,6 +113,21 @@ PLAIN = {
       }
       if (lane == 0) y[row] = part[0];
     }""",
+    "row_max.cl": """
+    #define LANES 32
+    kernel void row_max(global const float *x, global float *y, int cols) {
+      local float part[LANES];
+      int lane = get_local_id(0), row = get_group_id(0);
+      float top = -INFINITY;
+      for (int tile = 0; tile * LANES < cols; tile++) {
+        int i = tile * LANES + lane;
+        if (i < cols) top = fmax(top, x[row * cols + i]);
+      }
+      part[lane] = top;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      for (int k = 0; k < LANES; k++) top = fmax(top, part[k]);
+      if (lane == 0) y[row] = top;
+    }""",
     # Here N is the summed length.
     "gemm.cl": """
     kernel void gemm(int M, int N, int K, global const float *A, global const float *B, global float *C) {

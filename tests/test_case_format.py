@@ -101,7 +101,7 @@ def test_a_users_op_with_an_optional_input_and_two_outputs(check):
     outputs: {y: {}, twice: {}}
     kernels:
       - {source: k.cl, threads: [n]}
-      - {name: wrong, source: k.cl, threads: [n], args: {bias: "null"}}
+      - {name: wrong, source: k.cl, threads: [n], args: {bias: null}}
     """
     files = {
         "ops/mine.py": """

@@ -47,6 +47,7 @@ BOMB = "".join(f"  v{i + 1}: &v{i + 1} [{f'*v{i}, ' * 9}]\n" for i in range(9))
         ("ceil(n / 8)", "n / 8", 11, "use ceil() or //"),
         ("    group_size: [8]\n", "", 10, "needs a 'group_size'"),
         ("    group_size", "\tgroup_size", 12, "not tabs"),
+        ("op: add", "op:\xa0add", 2, "line 1 has a no-break space"),
         ("      size: n\n", "", 10, "nothing binds 'size' (k.cl:2)"),
         ("size: n", "sise: n", 14, "k has no 'sise' to bind; did you mean 'size'?"),
         ("size: n", "size: 0.5", 14, "'size' is int, which cannot hold 0.5"),
@@ -84,6 +85,7 @@ def test_mistakes(old, new, line, cause, write):
     ("top", "args", "cause"),
     [
         ("override W: u32;", "{}", "the override 'W' has no default"),
+        ("@group(0) @binding(B) var<uniform> p: u32;", "{}", "k.wgsl:3: 'B' is not defined"),
         ("const w = {{W}};", "{}", "k.wgsl:3: give W under `defines`"),
         ("struct P { rows: u32 } @group(0) @binding(2) var<uniform> p: P;", "{x: a}", "nothing binds 'p.rows'"),
         ("@group(0) @binding(2) var<uniform> p: vec2u;", "{x: a, p: [1]}", "takes a list of 2"),

@@ -87,11 +87,12 @@ EACH = (
             "group_size",
         ),
         (ROW.format("leaky_relu", "int i = get_global_id(0); if (i < rows) y[i] = fmax(x[i], x[i] / 5);"), "alpha"),
+        (PLAIN["row_sum.cl"].replace("get_local_size(0) / 2", "128"), "group_size"),
         (  # down the columns
             ROW.format(
                 "softmax", "int c = get_global_id(0); for (int r = 0; r < rows; r++) y[r * cols + c] = x[r * cols + c];"
             ),
-            "axis",
+            "groups",
         ),
         (  # a row must fit in one group
             ROW.format("softmax", "int i = get_group_id(0) * cols + get_local_id(0); y[i] = x[i];"),
@@ -117,7 +118,7 @@ def test_a_doubt_is_marked_and_not_guessed(text, marked, write):
 def test_op_names():
     assert op_named(["softmaxKernel", "my_softmax_v2"]) == "softmax"
     assert op_named(["main", "log_softmax_rows"]) == "log_softmax"
-    assert op_named(["masked_softmax"]) is op_named(["relu", "gelu"]) is op_named(["main"]) is None
+    assert op_named(["masked_softmax", "softmax"]) is op_named(["main"]) is None
 
 
 def test_the_command_never_overwrites(cli, write):

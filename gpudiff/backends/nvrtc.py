@@ -100,8 +100,9 @@ def _compile(program: Program, text: str, arch: str) -> Any:
         return core.Program(text, "c++", settings).compile("cubin", name_expressions=entries)
     except Exception as error:  # cuda.core has not always exported its error class
         log = str(error).partition("compilation log:")[2].strip() or str(error)
-    if len(folders) < 2 and any(name.startswith(("cuda", "cooperative", "mma", "cub/")) for name in absent):
-        raise Skip("CUDA's headers are missing; pip install nvidia-cuda-runtime nvidia-cuda-cccl")
+    unread = len(folders) < 2 and any(name.startswith(("cuda", "cooperative", "mma", "cub/")) for name in absent)
+    if unread or 'cannot open source file "crt/' in log:
+        raise Skip("CUDA's headers are missing; pip install nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt")
     log = re.sub(r"(?m)^(.+?)\((\d+)\):", r"\1:\2:", log)
     log = "\n".join(part.strip() for part in log.split("\n\n") if re.search(r"\berror\b.*:", part)) or log
     if absent and "undefined" in log:

@@ -79,7 +79,7 @@ def _expression(node: Node, as_written: bool, what: str) -> Expression:
         return Expression.list_of(
             [convert(item, Text if as_written else Expression, what) for item in value], node.place
         )
-    if value is None and not as_written:
+    if value is None and not as_written and not node.text:
         raise UserError(f"{what} has no value", node.place)
     if isinstance(value, str) and (value.startswith("=") or not as_written):
         return Expression(value.removeprefix("="), node.place)

@@ -60,7 +60,10 @@ def read_document(path: Path) -> Node:
 def _syntax_error(error: MarkedYAMLError, path: Path, text: str) -> UserError:
     mark = error.problem_mark or error.context_mark
     message = f"not valid YAML: {error.problem}"
-    if "\t" in text.split("\n")[min(mark.line, text.count("\n"))]:
+    lines = text.split("\n")[: mark.line + 1]
+    if odd := [number for number, line in enumerate(lines, 1) if "\xa0" in line.partition("#")[0]]:
+        message += f"; line {odd[-1]} has a no-break space"
+    elif "\t" in lines[-1]:
         message += "; indent with spaces, not tabs"
     elif error.context and "flow" in error.context:
         message += (

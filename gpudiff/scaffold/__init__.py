@@ -27,6 +27,6 @@ def new_case(kernel: Path, op: str | None, entry: str | None, defines: Mapping[s
     except UserError as error:
         message = error.message.replace("with `entry`", "with --entry").replace("`entry: ", "`--entry ")
         raise UserError(message.replace("under `defines`", "with -D"), error.place) from None
-    op = op or op_named([reading.signature.entry] + [kernel.stem] * (entry is None))
+    op = op or op_named([reading.signature.entry, kernel.stem])
     draft = Draft(reading, built_in_op(op) if op else None)
     return NewCase("\n".join(draft.lines(kernel.name, entry, defines)) + "\n", draft.doubt)

@@ -10,7 +10,6 @@ from gpudiff.ops import Op
 from gpudiff.ops.record import elementwise
 from gpudiff.scaffold import geometry, naming
 from gpudiff.scaffold.geometry import Geometry, Unclear
-from gpudiff.scaffold.indexing import symbols
 from gpudiff.scaffold.reading import Reading
 from gpudiff.source.signature import Type
 
@@ -31,6 +30,10 @@ def _listed(items: Any) -> str:
 
 def _quoted(text: str) -> str:
     return text if re.fullmatch(r"[^\W\d][\w./-]*\w", text) else json.dumps(text, ensure_ascii=False)
+
+
+def _is_rowwise(op: Op) -> bool:
+    return op.name in _ROWWISE or op.name.startswith(("reduce_", "argm"))
 
 
 def _element(type_: Type | None) -> tuple[str | None, int]:
@@ -63,12 +66,14 @@ class Draft:
         self.bound |= {buffer: name for name, buffer in self.inputs.items() if buffer}
         if self.output and self.output not in self.bound:
             self.bound[self.output] = self.result
-        self.bound |= self.found.sizes if self.found else {}
+        # With no geometry the user writes the shapes, in these variables.
+        named = {path: name for path in kernel.scalars if (name := path.rpartition(".")[2]) in self._usual()}
+        self.bound |= self.found.sizes if self.found else named
 
     def _geometry(self) -> Geometry:
         op, kernel = self.op, self.kernel
         if op is None:
-            raise Unclear("its name does not say which op it computes")
+            raise Unclear("its name does not say which op it computes; with --op it can fill in more")
         if self.output is None:
             raise Unclear("it does not write to exactly one buffer")
         widths = {_element(parameter.type)[1] for parameter in kernel.tensors.values()}
@@ -76,7 +81,7 @@ class Draft:
             raise Unclear("its buffers hold vectors, or have a fixed length")
         if op.name == "matmul":
             return geometry.matmul(kernel, self.output)
-        if op.name in _ROWWISE or op.name.startswith(("reduce_", "argm")):
+        if _is_rowwise(op):
             return geometry.rowwise(kernel, None if op.name in _ROWWISE else self.output)
         if op.independent is elementwise:
             return geometry.elementwise(kernel)
@@ -113,7 +118,7 @@ class Draft:
         yield "inputs:"
         for name, buffer in (self.inputs or {"x": None}).items():
             shape = _listed(self.shapes[buffer]) if buffer in self.shapes else TODO
-            note = "a list of sweep variables, such as [rows, cols]" * (shape == TODO)
+            note = f"such as {_listed(self._usual()[:2])}" * (shape == TODO)
             yield _line(1, name, f"{{{', '.join([f'shape: {shape}', *self._dtype(buffer, 'f32')])}}}", note)
         first = next((buffer for buffer in self.inputs.values() if buffer), None)
         usual = _element(self.kernel.tensors[first].type)[0] if first else "f32"
@@ -137,7 +142,7 @@ class Draft:
     def _sweep(self) -> Iterator[str]:
         yield _line(0, "sweep", "", "gpudiff picks the awkward sizes; narrow these to what you support")
         variables = [name for name in _LARGEST if any(name in shape for shape in self.shapes.values())]
-        for name in variables or ("rows", "cols"):
+        for name in variables or self._usual():
             step, note = 1, ""
             if self.found and name in self.found.unchecked and self.size and not self._exact():
                 step, note = self.size[self.found.unchecked[name]], "the kernel has no bounds check"
@@ -147,6 +152,12 @@ class Draft:
                 f"{{min: {step}, max: {largest}, multiple_of: {step}}}" if step > 1 else f"{{min: 1, max: {largest}}}"
             )
             yield _line(1, name, span, note * (step > 1))
+
+    def _usual(self) -> list[str]:
+        """Variables to start from, where the kernel does not tell us."""
+        if self.op and self.op.independent is elementwise:
+            return ["n"]
+        return ["M", "K", "N"] if self.op and self.op.name in ("matmul", "gemm", "mul_mat") else ["rows", "cols"]
 
     def _exact(self) -> bool:
         """OpenCL can launch just as many threads as there are elements, so a kernel needs no bounds check."""
@@ -167,7 +178,7 @@ class Draft:
             default = op.defaults.get(name) if op else None
             taken = [path for path in self.kernel.scalars if naming.is_attr(path, name)]
             small = [value for value in literals if 0 < value <= 1e-3]
-            if name in ("axis", "axes") and self.found:
+            if name in ("axis", "axes") and op and _is_rowwise(op):
                 yield _line(1, name, -1)
             elif len(taken) == 1 and isinstance(default, float):
                 self.bound[taken[0]] = name
@@ -185,7 +196,7 @@ class Draft:
             [found.axes.get(axis, ("groups", "1")) for axis in range(max(found.axes, default=0) + 1)] if found else []
         )
         if not axes or (not size and (kernel.signature.group_size or len({kind for kind, _ in axes}) > 1)):
-            yield _line(2, "groups", TODO, "how many along each axis, such as [rows] or [ceil(cols / 64), rows]")
+            yield _line(2, "groups", TODO, f"along each axis, such as [ceil({self._usual()[0]} / 64)]")
         elif all(kind == "threads" for kind, _ in axes):
             yield _line(
                 2, "threads", _listed(name for _, name in axes), "rounded up to whole groups" * (not self._exact())
@@ -202,12 +213,7 @@ class Draft:
             yield _line(2, "shared_bytes", f"4 * {count}" if floats else TODO, f"for {dynamic[0]}")
 
     def _local(self, name: str) -> int | str:
-        """An element for each thread, if that is how the array is indexed."""
-        kernel = self.kernel
-        indices = [access.element for access in kernel.indexing.accesses if access.array == name]
-        by_lane = all("_S0" not in symbols(i) and i.get(("_L0",), 1) == 1 and not i.get(()) for i in indices)
-        aliased = kernel.mentions(rf"\b{name}\b(?! ?\[)")
-        return self.size[0] if self.size and len(self.size) == 1 and by_lane and not aliased else TODO
+        return self.size[0] if self.size and len(self.size) == 1 and self.kernel.by_lane(name) else TODO
 
     def _marks(self, in_place: bool) -> Iterator[str]:
         kernel = self.kernel

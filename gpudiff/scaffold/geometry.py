@@ -8,8 +8,10 @@ import re
 from dataclasses import dataclass, field
 
 from gpudiff.scaffold import naming
-from gpudiff.scaffold.indexing import Polynomial, symbols
+from gpudiff.scaffold.indexing import Polynomial, multiply, symbols
 from gpudiff.scaffold.reading import Reading
+
+_TILED = "_TILED"  # a column that a group reaches one tile at a time
 
 
 class Unclear(Exception):
@@ -53,6 +55,23 @@ class Geometry:
         if any(symbol in symbols(a.element) for a in indexing.accesses if a.array not in self.kernel.tensors):
             raise Unclear("it keeps a row in an array, which limits the sizes")
 
+    def untiled(self, index: Polynomial) -> Polynomial:
+        """With one symbol for `tile * width + lane`, where the kernel checks that sum against the row's length."""
+        indexing = self.kernel.indexing
+        column = {product: times for product, times in index.items() if not self.kernel.scalars.keys() & set(product)}
+        tiles = [symbol for symbol in symbols(column) if symbol in indexing.loops and not indexing.loops[symbol].start]
+        bounds = [b for pair in indexing.comparisons for a, b in (pair, pair[::-1]) if a == column]
+        if len(column) != 2 or column.get(("_L0",)) != 1 or len(tiles) != 1 or not bounds:
+            return index
+        ((product, times),) = [term for term in column.items() if term[0] != ("_L0",)]
+        step = multiply({tuple(s for s in product if s != tiles[0]): times}, indexing.loops[tiles[0]].step)
+        if step != {("_S0",): 1} and list(step) != [()]:
+            return index
+        self.lanes |= {step[()]} if () in step else set()
+        for bound in bounds:
+            self.size(_alone(bound), "cols")
+        return {product: times for product, times in index.items() if product not in column} | {(_TILED,): 1}
+
     def finish(self, variable: str) -> "Geometry":
         """A size that the kernel takes and then ignores is a missing bounds check, not a promise from its host."""
         for path in self.kernel.scalars.keys() - self.sizes.keys():
@@ -78,7 +97,7 @@ def _parts(kernel: Reading, index: Polynomial) -> tuple[str | None, str | None, 
         elif times == len(pitches) == 1 and len(product) == 2 and row is None:
             pitch, row = pitches[0], product[product[0] == pitches[0]]
         else:
-            raise Unclear("an index in it is more than row * width + column")
+            raise Unclear("its indices are not of the form row * width + column")
     return row, pitch, column
 
 
@@ -115,7 +134,7 @@ def rowwise(kernel: Reading, reduced: str | None) -> Geometry:
 def _rows_and_columns(kernel: Reading, reduced: str | None) -> Geometry:
     geometry, rows = Geometry(kernel), set()
     for name, indices in _indices(kernel).items():
-        for row, pitch, column in (_parts(kernel, index) for index in indices):
+        for row, pitch, column in (_parts(kernel, geometry.untiled(index)) for index in indices):
             if name == reduced and not row:
                 row, column = column, None
             elif name == reduced:
@@ -128,7 +147,7 @@ def _rows_and_columns(kernel: Reading, reduced: str | None) -> Geometry:
             if row:
                 rows.add(row)
                 geometry.cover(row, "rows")
-            if column:
+            if column and column != _TILED:
                 geometry.cover(column, "cols")
     by_thread = any(kind == "threads" for kind, _ in geometry.axes.values())
     if len(rows) > 1 or "cols" not in geometry.sizes.values():
@@ -205,10 +224,11 @@ def _along(geometry: Geometry, axis: int, implied: set[int]) -> int:
     lengths = {lengths[0] for lengths in kernel.shared.values() if lengths[0] and lengths[0] > 1}
     tiled = all(len(lengths) == max(len(by_thread), 1) for lengths in kernel.shared.values())
     if not implied and lengths and tiled:
-        implied = {min(length, 256) if kernel.mentions(rf"_S{axis}") else length for length in lengths}
-    if len(implied) == 1:
+        implied = lengths if len(by_thread) > 1 or all(map(kernel.by_lane, kernel.shared)) else set()
+    if len(implied) == 1 and min(implied) <= 1024:
         return min(implied)
     alone = not kernel.shared or all(lengths == [None] for lengths in kernel.shared.values())
-    if implied or not alone or (axis not in by_thread and not kernel.mentions(rf"_S{axis}")):
+    fixed_tree = kernel.mentions(r"= ?[\d(][^;_]*;[^;]*;[^;)]*(>>=|/=)")  # a reduction that halves from a constant
+    if implied or fixed_tree or not alone or (axis not in by_thread and not kernel.mentions(rf"_S{axis}")):
         raise Unclear("it is not clear what group size it was written for")
     return 8 if len(by_thread) > 1 else 64

@@ -102,8 +102,8 @@ class Indexing:
             case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() as op, right):
                 a, b = self._evaluate(left, at), self._evaluate(right, at)
                 if isinstance(op, ast.Mult):
-                    return _product(a, b)
-                return self._folded(_sum(a, _product(b, {(): -1 if isinstance(op, ast.Sub) else 1})))
+                    return multiply(a, b)
+                return self._folded(_sum(a, multiply(b, {(): -1 if isinstance(op, ast.Sub) else 1})))
         return {(f"?{ast.unparse(node)}",): 1}
 
     def _name(self, name: str, at: int) -> Polynomial:
@@ -163,7 +163,7 @@ def _sum(a: Polynomial, b: Polynomial) -> Polynomial:
     return {product: times for product, times in total.items() if times}
 
 
-def _product(a: Polynomial, b: Polynomial) -> Polynomial:
+def multiply(a: Polynomial, b: Polynomial) -> Polynomial:
     if len(a) * len(b) > 64 or any(len(product) > 4 or abs(times) >> 32 for product, times in (*a.items(), *b.items())):
         raise ValueError
     total: Polynomial = {}

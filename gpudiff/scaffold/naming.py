@@ -46,14 +46,13 @@ _SIZES = {
 
 
 def op_named(names: Iterable[str]) -> str | None:
-    """The op that these names agree on."""
+    """Going by the first of these names that says anything."""
     known = {name.replace("_", ""): name for name in built_in()} | _OPS
-    found = set()
     for name in names:
         words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name.partition("<")[0])]
         if telling := "".join(word for word in words if not _FILLERS.fullmatch(word)):
-            found.add(known.get(telling) or known.get(telling.replace("rows", "").replace("row", "")))
-    return found.pop() if len(found) == 1 else None
+            return known.get(telling) or known.get(telling.replace("rows", "").replace("row", ""))
+    return None
 
 
 def is_input(parameter: str, name: str) -> bool:

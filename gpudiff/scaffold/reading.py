@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpudiff.errors import Place
 from gpudiff.plan.device import MACROS
-from gpudiff.scaffold.indexing import Indexing
+from gpudiff.scaffold.indexing import Indexing, symbols
 from gpudiff.source import c, wgsl
-from gpudiff.source.preprocess import preprocess
-from gpudiff.source.signature import Parameter, Signature, Type
+from gpudiff.source.c_trim import reached
+from gpudiff.source.preprocess import Source, preprocess
+from gpudiff.source.signature import Parameter, Signature, Type, Unreadable
 from gpudiff.source.syntax import NAME, closing, split
 
 _WGSL_IDS = {"global_invocation_id": "G", "workgroup_id": "W", "local_invocation_id": "L", "num_workgroups": "N"}
@@ -29,7 +31,7 @@ MAX_BODY = 20_000  # characters; no plain kernel is longer
 class Reading:
     backend: str
     signature: Signature
-    source: str  # all of it, preprocessed
+    source: str  # preprocessed, with what the kernel calls
     tensors: dict[str, Parameter]
     scalars: dict[str, Type]  # by dotted path
     indexing: Indexing
@@ -37,6 +39,14 @@ class Reading:
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.indexing.text))
+
+    def by_lane(self, array: str) -> bool:
+        """Whether a local array has an element for each thread, going by how it is indexed."""
+        indices = [access.element for access in self.indexing.accesses if access.array == array]
+        plain = all(
+            "_S0" not in symbols(i) and i.get(("_L0",), 1) == 1 and not (i.get(()) and i.keys() - {()}) for i in indices
+        )
+        return plain and not self.mentions(rf"\b{array}\b(?! ?\[)")
 
     def uses(self, path: str) -> bool:
         """By its name, or as part of a struct or vector that is taken whole. WGSL's helpers can reach the bindings."""
@@ -52,10 +62,11 @@ def read(path: Path, backend: str, entry: str | None, defines: Mapping[str, str]
     source = preprocess(path, defines, predefined=MACROS[backend])
     if backend == "wgpu":
         signature, module = wgsl.signature(source, entry, {})
-        text, shared = _wgsl(module, signature)
+        needed, (text, shared) = source.expanded, _wgsl(module, signature)
     else:
         signature = c.signature(source, entry, cuda=backend == "cuda")
-        text, shared = _c(source.expanded, signature), {}
+        needed = "\n".join(text for _, text in _reached(source, signature, backend))
+        text, shared = _c(needed, signature), {}
     tensors = {
         p.name: p for p in signature.parameters if p.kind == "buffer" and not p.uniform and _holds_tensor(p.type)
     }
@@ -74,7 +85,14 @@ def read(path: Path, backend: str, entry: str | None, defines: Mapping[str, str]
         if p.type and p.kind != "local"
         for path, type_ in (_leaves(p.name, p.type) if p.name not in tensors else _header(p.name, p.type))
     }
-    return Reading(backend, signature, source.expanded, tensors, scalars, indexing, shared)
+    return Reading(backend, signature, needed, tensors, scalars, indexing, shared)
+
+
+def _reached(source: Source, signature: Signature, backend: str) -> list[tuple[int, str]]:
+    try:
+        return reached(source.expanded, signature.entry, cuda=backend == "cuda")
+    except ValueError as error:
+        raise Unreadable(str(error), Place(source.file)) from None
 
 
 def _holds_tensor(type_: Type | None) -> bool:

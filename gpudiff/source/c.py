@@ -107,6 +107,8 @@ class _Types:
                 self.known[name] = self._struct(name, spelling) if "{" in spelling else self.type(spelling)
             return self.known[name]
         vector = re.fullmatch(r"(\w+?)(1|2|3|4|8|16)", name.replace("dim3", "uint3"))
+        if re.search(r"image\dd\w*_t$|^sampler_t$|^cudaTextureObject_t$", name):
+            raise ValueError(f"gpudiff binds buffers, not images or samplers such as {words[-1]}")
         if not vector or vector[1] not in _SCALARS:
             raise ValueError(f"gpudiff cannot lay out the type '{' '.join(words)}'")
         element, count = _SCALARS[vector[1]], int(vector[2])

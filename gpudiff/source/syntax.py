@@ -139,6 +139,8 @@ def constant(text: str, lookup: Callable[[str], Number]) -> Number:
         value = expression(0)
         if tokens == [""]:
             return value
+    except KeyError as name:
+        raise ValueError(f"{name} is not defined; if the host defines it, give it under `defines`") from None
     except (ArithmeticError, LookupError, TypeError, ValueError, RecursionError):
         pass
     raise ValueError(f"cannot evaluate '{text.strip()[:80]}'")

@@ -119,6 +119,7 @@ def test_opencl_with_views_headers_and_defines(exported, write, tmp_path):
     # Whatever keeps the script from judging is neither the bug nor a fix.
     assert repro.run("--device", "no such device") == CANNOT_RUN
     assert repro.run(GPUDIFF_CACHE=str(tmp_path), OCL_ICD_VENDORS=str(tmp_path)) == CANNOT_RUN
+    assert repro.run(PATH="") == CANNOT_RUN and "linker" in repro.output
     assert repro.run(PYTHONPATH="") == CANNOT_RUN and "numpy" in repro.output
     repro.edit("src/neg.cl", "int row", "itn row")
     assert repro.run() == CANNOT_RUN and "itn" in repro.output

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import re
+import shutil
 import struct
 import tempfile
 from pathlib import Path
@@ -37,6 +38,8 @@ class Device:
             raise RuntimeError(f"no such OpenCL device among {list(found)}")
         self.name = max(names, key=lambda name: check["device"]["name"] in name)
         self.device = found[self.name]
+        if "pocl" in about[self.name] and not shutil.which("ld"):  # it would abort at the first new kernel
+            raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
         self.context = cl.Context([self.device])
         self.queue = cl.CommandQueue(self.context)
         # A driver that cannot run anything must not look like the bug.

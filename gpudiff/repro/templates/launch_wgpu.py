@@ -89,10 +89,10 @@ class Device:
         buffer, module = self.buffer(np.array([70_000], np.float32)), self.device.create_shader_module(code=PROBE)
         pipeline = self.device.create_compute_pipeline(layout="auto", compute={"module": module})
         self.dispatch(pipeline, [[{"binding": 0, "resource": {"buffer": buffer}}]], [1])
-        if (
-            self.device.queue.read_buffer(buffer).cast("f")[0] != 70_000
-            and self.check["device"]["driver"] not in self.name
-        ):
+        cut_short = self.device.queue.read_buffer(buffer).cast("f")[0] != 70_000
+        kernels = [for_wgpu(Path(step["file"]).read_text("utf-8-sig"), step) for step in self.check["passes"]]
+        loops = any(re.search(r"\b(for|while|loop)\b", code) for code in kernels)
+        if cut_short and loops and self.check["device"]["driver"] not in self.name:
             raise RuntimeError(f"{self.name} ends long loops early; use a newer driver")
 
     def compile(self) -> None:

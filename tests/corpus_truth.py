@@ -26,6 +26,12 @@ ACCUMULATE, OPERANDS, INTERMEDIATES = (
 AT = "wrong only at elements with"
 HALF = (ACCUMULATE, INTERMEDIATES, CLOSE)
 
+# Two work-items touch one place with nothing to order them.
+RACES = {
+    *("cumsum/read-races-write", "matmul/tile-overwritten", "matmul/rows-unguarded", "softmax/scratch-reused"),
+    *("softmax/lockstep", "sum/not-atomic", "transpose/old-pitch", "transpose/no-barrier"),
+}
+
 TRUTH = {
     "add/batch-not-broadcast": Truth(
         "batch > 1 and broadcast > 3",

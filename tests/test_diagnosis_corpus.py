@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from conftest import LAVAPIPE, POCL, ROOT
-from corpus_truth import TRUTH
+from corpus_truth import RACES, TRUTH
 
 from gpudiff import engine
 from gpudiff.case import load_cases
@@ -22,11 +22,13 @@ FAULTS = [f"{name}/{kernel.name}" for name, case in CASES.items() for kernel in 
 @pytest.fixture(scope="module")
 def found(session):
     """Each fault's diagnoses."""
-    results = engine.run([CORPUS], engine.Options(devices=(LAVAPIPE, POCL)), session=session)
-    diagnose(session, list(CASES.values()), results, Limits(checks=100_000, seconds=3600))
     by_fault = {fault: [] for fault in FAULTS}
-    for diagnosis in results.diagnoses:
-        by_fault[f"{diagnosis.case.removeprefix('corpus_')}/{diagnosis.kernel}"].append(diagnosis)
+    for name, case in CASES.items():
+        effort = "quick" if name == "transpose" else "normal"  # one of its faults crashes the driver on large sizes
+        results = engine.run([case.path], engine.Options(devices=(LAVAPIPE, POCL), effort=effort), session=session)
+        diagnose(session, [case], results, Limits(checks=100_000, seconds=3600))
+        for diagnosis in results.diagnoses:
+            by_fault[f"{name}/{diagnosis.kernel}"].append(diagnosis)
     return by_fault
 
 
@@ -51,7 +53,7 @@ def is_true(fault, statement):
         return all(eval(condition, {}, row) and (not only[2] or row["layout"] in only[2]) for row in rows)
     if seen := re.fullmatch(r"seen with (.*) inputs, not with normal ones", statement):
         return any(pattern in seen[1] for pattern in truth.needs)
-    return statement.startswith(truth.shows)
+    return fault in RACES if statement.startswith("not repeatable") else statement.startswith(truth.shows)
 
 
 def test_the_table_is_of_this_corpus():

@@ -16,12 +16,13 @@ from gpudiff.judge.verdict import Answer, compare
 from gpudiff.results.model import Check
 
 _F16 = DTYPES["f16"]
-_HALF = {"accumulate": _F16, "intermediates": _F16}
+_ACCUMULATE, _INTERMEDIATES = {"accumulate": _F16}, {"intermediates": _F16}
+_HALF = _ACCUMULATE | _INTERMEDIATES
 # A name, what the case would declare, and the change to the model. The first that fits is the one that is named.
 _LOWER: list[tuple[str, str, dict[str, Any]]] = [
     ("f16 or tf32 operands", "operands: tf32", {"operands": "tf32"}),
-    ("f16 accumulation", "accumulate: f16", {"accumulate": _F16}),
-    ("f16 intermediates", "intermediates: f16", {"intermediates": _F16}),
+    ("f16 accumulation", "accumulate: f16", _ACCUMULATE),
+    ("f16 intermediates", "intermediates: f16", _INTERMEDIATES),
     ("f16 arithmetic", "accumulate: f16, intermediates: f16", _HALF),
     ("bf16 operands", "operands: bf16", {"operands": "bf16"}),
     ("8-bit operands", "operands: q8", {"operands": "q8"}),
@@ -56,6 +57,9 @@ def lower_precision(bench: Bench, samples: list[Sample]) -> Iterator[str]:
             telling, least = small, 0
         shares = _shares(samples, change) if sum(telling) >= needed else None
         if shares and sum(share >= least for share, tells in zip(shares, telling, strict=True) if tells) >= needed:
+            # A sum in f16 and one rounding of its result often leave the same errors.
+            if change == _ACCUMULATE and _shares(samples, _INTERMEDIATES):
+                name += ", and f16 intermediates too"
             yield f"fits {name} (if that is meant, declare `precision: {{{declaration}}}`)"
             return
 
@@ -87,7 +91,7 @@ def close(failures: list[Check]) -> Iterator[str]:
     """A wrong index or a lost term is far out somewhere, among enough failures."""
     largest = max(map(_relative_error, failures))
     if len(failures) >= 5 and largest <= _CLOSE and all(check.dtype == "f32" for check in failures):
-        yield f"close: no error is over {outward(2 * largest, up=True):g} of the largest output"
+        yield f"close: no error seen is over {outward(2 * largest, up=True):g} of the largest output"
 
 
 def _relative_error(check: Check) -> float:

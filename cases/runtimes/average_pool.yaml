@@ -24,6 +24,6 @@ inputs:
 outputs:
   y: {}
 runtimes:
-  - {name: onnxruntime, precision: {intermediates: T, accumulate: T}}   # matmul.yaml shows that fault
+  - {name: onnxruntime, where: T == f32}   # global_average_pool.yaml shows its f16 sums
   - ggml
   - openvino

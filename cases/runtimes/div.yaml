@@ -16,4 +16,7 @@ inputs:
   b: {shape: "full if swapped else other", dtype: T}
 outputs:
   y: {dtype: T}
-runtimes: [onnxruntime, ggml, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: f16 if T == f16 else f32}}
+  - ggml
+  - openvino

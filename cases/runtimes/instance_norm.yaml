@@ -14,6 +14,6 @@ inputs:
 outputs:
   y: {}
 runtimes:
-  - {name: onnxruntime, precision: {intermediates: T}}
+  - {name: onnxruntime, precision: {intermediates: T}, where: eps < 0.1}   # see instance_norm_eps.yaml
   - ggml
   - openvino

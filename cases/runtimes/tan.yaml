@@ -7,4 +7,6 @@ inputs:
   x: {shape: [rows, cols], dtype: T}
 outputs:
   y: {}
-runtimes: [onnxruntime, openvino]
+runtimes:
+  - {name: onnxruntime, precision: {intermediates: T}}
+  - openvino

@@ -92,7 +92,8 @@ class OnnxDevice(Device):
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
         node = launch.node
         assert node is not None
-        call, inputs, refusals = Call(node), read_inputs(launch, before), []
+        inputs = read_inputs(launch, before)
+        call, refusals = Call(node, inputs), []
         for form in _forms(node):
             try:
                 return write_outputs(launch, before, self.infer(node, inputs, form(call)))

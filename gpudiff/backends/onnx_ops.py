@@ -162,6 +162,8 @@ def _multi_head(c: Call) -> Onnx:
     if "attn_mask" in c:
         mask, keys = c["attn_mask"], c["k"].dim(-2) + (c["past_key"].dim(2) if "past_key" in c else 0)
         only(mask.type is c["q"].type and mask.shape[-2:] == (c["q"].dim(-2), keys), "an added mask for each pair")
+        # Only Attention-23 says what such a row gives.
+        only(np.isfinite(c.values.get("attn_mask", [0])).any(-1).all(), "a visible key in each row")
         bias = Onnx("Reshape", "attn_mask", _ints([*[1] * (4 - mask.ndim), *mask.shape]))
     rest = (None, None, bias, "past_key", "past_value")
     return _contrib_attention(c, "MultiHeadAttention", *rest, unidirectional=c.is_causal)

@@ -84,6 +84,13 @@ def test_a_write_in_front_of_a_view_or_between_its_elements_fails(check):
     assert reasons(check("y[2 + 2 * i] = sum; y[3] = 0.0", view)) == {"overrun"}
 
 
+def test_an_in_place_kernel_that_runs_past_the_end_fails(run, write):
+    write("k.cl", "kernel void k(global float *x, int n) { int i = get_global_id(0); if (i <= n) x[i] += 1.0f; }")
+    write("op.py", "def more(x):\n    return x + 1\n")
+    case = "op: op.py:more\nsweep: {n: [5]}\ninputs: {x: {shape: [n]}}\noutputs: {y: {into: x}}\n"
+    assert reasons(run(write("case.yaml", case + "kernels: [{source: k.cl, threads: [64]}]"))) == {"overrun"}
+
+
 def test_declared_slack_may_be_written_and_no_more(check):
     assert not reasons(check("y[i] = sum; y[n + 2] = 0.0", "{slack: 3}"))
     assert reasons(check("y[i] = sum; y[n + 3] = 0.0", "{slack: 3}")) == {"overrun"}

@@ -69,9 +69,9 @@ def main(names, repeats, kernel_tuner):
         with tempfile.TemporaryDirectory() as folder:
             tools = commands(name, Path(folder), kernel_tuner)
             slow = {tool: execute(*tools.pop(tool), folder) for tool in ["Kernel Tuner"] if tool in tools}
-            # The first run warms the caches. The timed ones take turns, so that both see the same machine.
-            memory = {tool: execute(*command, folder, watch=True) for tool, command in tools.items()}
-            runs = [{tool: execute(*command, folder) for tool, command in tools.items()} for _ in range(repeats)]
+            # The first run warms the caches. The tools take turns, so that both see the same machine.
+            _, *runs = ({tool: execute(*line, folder) for tool, line in tools.items()} for _ in range(repeats + 1))
+            memory = {tool: execute(*line, folder, watch=True) for tool, line in tools.items()}
         seconds = {tool: statistics.median(run[tool] for run in runs) for tool in tools} | slow
         parts = [
             f"{tool} {took:.2f} s"

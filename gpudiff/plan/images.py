@@ -18,11 +18,13 @@ MIN_GUARD, MAX_GUARD = 8 << 10, 256 << 10
 _FILLS = {"f32": (0x7FC0_DE00, 0x7149_F200), "f16": (0x7E80, 0x7B80), "bf16": (0x7FC0, 0x7140)}
 
 
-def poison(dtype: DType, huge: bool, position: int) -> Array:
+def poison(dtype: DType, huge: bool, position: int, in_place: bool = False) -> Array:
     """One word of a buffer's fill. Each buffer has its own, so that a copy from one guard to another shows."""
     dtype = DTYPES["f16"] if dtype.block > 1 else dtype
     size, mark = dtype.itemsize, 1 + position % 60
     word = _FILLS[dtype.name][huge] if dtype.is_float else int.from_bytes(bytes([0x42 if huge else 0xB5] * size))
+    if in_place and dtype.is_float and not huge:  # a signalling NaN, which cannot be worked on and stay the same
+        word ^= 1 << dtype.mantissa - 1
     return np.array(word + mark, f"u{size}")
 
 
@@ -58,7 +60,13 @@ def image(
     length = FRONT + round_up(size + guard, FRONT)
     start = arena.take(length)
     buffer = Buffer(views[0].buffer, start, size, length, bool(outputs))
-    made = Image(buffer, arena.bytes(start, length), poison(views[0].type, huge, position), inputs, outputs)
+    made = Image(
+        buffer,
+        arena.bytes(start, length),
+        poison(views[0].type, huge, position, bool(inputs and outputs)),
+        inputs,
+        outputs,
+    )
     words, first = made.memory.view(made.poison.dtype), views[0]
     if first.name in contents and not first.offset and first.dense:  # no need to poison what is about to be filled
         words[: FRONT // words.itemsize] = words[(FRONT + first.end) // words.itemsize :] = made.poison

@@ -8,6 +8,8 @@ import numpy as np
 
 from gpudiff.dtypes import Array
 
+PAGED = 1 << 22  # a piece of this length or more starts on a page, so it can be mapped by itself
+
 
 def new_descriptor() -> int:
     if hasattr(os, "memfd_create"):
@@ -25,7 +27,8 @@ class Arena:
         self._memory: Array = np.empty(0, np.uint8)
 
     def take(self, length: int) -> int:
-        start, self.used = self.used, self.used + length
+        start = self.used + (-self.used % mmap.PAGESIZE if length >= PAGED else 0)
+        self.used = start + length
         if self.used > len(self._memory) and self.used > os.fstat(self.descriptor).st_size:
             os.ftruncate(self.descriptor, max(2 * self.used, 1 << 24))  # pages cost nothing until they are touched
         return start

@@ -7,7 +7,7 @@ from conftest import ROOT
 
 # Each may import those before it.
 FLOW = [
-    *("errors", "text", "filters", "process", "files", "dtypes", "patterns", "arena"),
+    *("errors", "text", "filters", "process", "parallel", "files", "dtypes", "patterns", "arena"),
     *("ops", "case", "source", "plan", "oracle", "backends", "results", "judge", "engine"),
     *("diagnose", "mutate", "scaffold", "gate", "reports", "repro", "api", "cli", "pytest_cases", "pytest_plugin"),
 ]

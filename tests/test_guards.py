@@ -103,3 +103,22 @@ def test_a_kernel_with_only_weak_checks_is_a_finding(run, write):
     results = run(write("case.yaml", case))
     assert {check.status for check in results.checks} == {"weak"}
     assert ([row.verdict for row in summarise(results)], exit_code(results)) == (["weak"], 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason", "words"),
+    [
+        ("", None, ""),
+        ("if (i == 2999990) y[i] += 0.01f", "value", "y[2999990]"),
+        ("if (i == 7) y[n] = 0", "overrun", "past the end of y"),
+        ("if (i == 2000000) a[i] = 0", "input-changed", "a[2000000]"),
+    ],
+)
+def test_one_fault_in_a_large_check_shows(run, write, fault, reason, words):
+    write("add.cl", OPENCL.replace("BODY", f"y[i] = sum; {fault}"))
+    inputs = "{a: {shape: [n], values: normal}, b: {shape: [n], values: normal}}"
+    case = f"op: add\nsweep: {{n: [3000000]}}\ninputs: {inputs}\noutputs: {{y: {{}}}}\n"
+    (found,) = run(write("case.yaml", case + "kernels: [{source: add.cl, threads: [n], args: {offset: 0}}]")).checks
+    assert (found.reason, words in (found.message or "")) == (reason, True)
+    if reason == "value":
+        assert (found.detail.wrong, sum(cell > 1 for row in found.detail.heat for cell in row)) == (1, 1)

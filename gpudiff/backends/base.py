@@ -38,6 +38,7 @@ class Device(ABC):
     """Opening one proves that it can run a kernel, and raises if it cannot."""
 
     info: DeviceInfo
+    arena: int  # the descriptor of the file that holds the current launch's buffers
     remark: str | None = None  # `run` may set it, for the check's record: which precision ran, say
 
     def compile(self, program: Program) -> Any:

@@ -14,6 +14,7 @@ from gpudiff.dtypes import Array
 
 _REACH = 1 << 35  # of a 32-bit index to 8-byte elements
 _ROOM = 1 << 33
+_MAP_FIXED = 0x10  # on Linux and macOS
 
 
 class Moat:
@@ -26,13 +27,27 @@ class Moat:
     def hold(self, data: Array) -> Array:
         """A copy that ends where the moat begins."""
         if len(data) > len(self._memory):
-            size = -(-len(data) // (1 << 21)) << 21
-            protect = ctypes.CDLL(None, use_errno=True).mprotect
-            if protect(ctypes.c_void_p(self._end - size), ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_WRITE):
-                raise MemoryError
-            owner: Any = (ctypes.c_char * size).from_address(self._end - size)
-            owner.span = self._span  # keeps it mapped
-            self._memory = np.frombuffer(owner, np.uint8)
+            self._memory = self._map(-(-len(data) // (1 << 21)) << 21, mmap.MAP_ANONYMOUS, -1, 0)
         self.held = self._memory[len(self._memory) - len(data) :]
         self.held[:] = data
         return self.held
+
+    def borrow(self, descriptor: int, start: int, length: int) -> Array:
+        """Likewise for whole pages of a file, which are copied only as they are written."""
+        self.held = self._map(length, 0, descriptor, start)
+        return self.held
+
+    def _map(self, size: int, flags: int, descriptor: int, offset: int) -> Array:
+        call = ctypes.CDLL(None).mmap
+        call.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64)
+        call.restype, start = ctypes.c_size_t, self._end - size
+        if (
+            call(
+                start, size, mmap.PROT_READ | mmap.PROT_WRITE, flags | mmap.MAP_PRIVATE | _MAP_FIXED, descriptor, offset
+            )
+            != start
+        ):
+            raise MemoryError
+        owner: Any = (ctypes.c_char * size).from_address(start)
+        owner.span = self._span  # keeps it mapped
+        return np.frombuffer(owner, np.uint8)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudiff.arena import PAGED
 from gpudiff.backends import install
 from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Driver, Fault, Skip, slug
 from gpudiff.backends.moat import Moat
@@ -190,8 +191,10 @@ class OpenCL(Device):
         for slot, (buffer, memory) in enumerate(zip(launch.buffers, before, strict=True)):
             size = max(buffer.size, 1)
             if self.in_host_memory:
-                body = self.moats[slot].hold(memory)[FRONT : FRONT + size]
-                bound.append(cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=body))
+                moat = self.moats[slot]
+                large = buffer.length >= PAGED
+                held = moat.borrow(self.arena, buffer.start, buffer.length) if large else moat.hold(memory)
+                bound.append(cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=held[FRONT : FRONT + size]))
             else:
                 if slot not in self.pool or self.pool[slot].size < len(memory):
                     self.pool[slot] = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(len(memory), 1 << 22))
@@ -202,7 +205,10 @@ class OpenCL(Device):
     def _download(self, buffers: list[Any], before: list[Array]) -> list[Array]:
         if self.in_host_memory:
             self.queue.finish()
-            return [self.moats[slot].held for slot in range(len(before))]
+            after = [self.moats[slot].held for slot in range(len(before))]
+            if any(len(memory) >= PAGED for memory in after):
+                self.moats.clear()  # so that borrowed pages go when the caller has read them
+            return after
         after = list(map(np.empty_like, before))
         for slot, memory in enumerate(after):
             self.cl.enqueue_copy(self.queue, memory, self.pool[slot])

@@ -82,7 +82,8 @@ def _serve(channel: Channel, device: Device) -> None:
 
 def _run(device: Device, launch: Launch, programs: list[Any], source: Arena, target: Arena) -> Outcome:
     before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
-    returned, start, device.remark = [], launch.returns, None
+    returned, start = [], launch.returns
+    device.arena, device.remark = source.descriptor, None
     for buffer, old, new in zip(launch.buffers, before, device.run(launch, programs, before), strict=True):
         returned.append(buffer.written or not _same(old, new))
         if returned[-1]:

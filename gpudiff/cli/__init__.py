@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -51,6 +52,12 @@ def main() -> None:
     keep_memory()
     try:
         cli(prog_name="gpudiff")
+    except SystemExit as end:
+        if end.code == Exit.INTERRUPTED:  # without waiting for threads that are still in the oracle
+            sys.stdout.flush()
+            os._exit(Exit.INTERRUPTED)
+        gc.freeze()  # which spares the last collection
+        raise
     except Exception:
         traceback.print_exc()
         click.echo("gpudiff itself failed; this says nothing about your kernels.", err=True)

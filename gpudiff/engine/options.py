@@ -1,8 +1,9 @@
 """What a run is asked to do."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from gpudiff.parallel import cores
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,4 @@ class Options:
 
     @property
     def job_count(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.jobs or min(cores or 1, 32)
+        return self.jobs or min(cores(), 32)

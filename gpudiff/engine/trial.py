@@ -54,11 +54,12 @@ class Trial:
     ) -> None:
         self.case, self.setup, self.arenas = case, setup, arenas
         self.scope = scope = Scope(case, setup.point, setup.layout)
+        self._huge = bool(zlib.crc32(setup.data_name.encode()) & 8)  # for half the setups, whatever the seed
         self.attrs = scope.attrs()
         self.views = scope.inputs()
         data = draw_inputs(scope, setup, self.attrs, seed)
         self.inputs = {
-            name: Input(data[name], v.type, case.inputs[name].captured is None) for name, v in self.views.items()
+            name: Input(data.pop(name), v.type, case.inputs[name].captured is None) for name, v in self.views.items()
         }
         self._references: dict[Model, Reference] = {}
         self._images: dict[Any, Image] = {}
@@ -113,13 +114,13 @@ class Trial:
         steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
         for _ in range(repeats):
             returns = self.arenas[1].take(sum([buffer.length for buffer in buffers]))
-            attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node))
+            attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node, self._huge))
 
     def _memory(self, kernel: Kernel, scope: Scope) -> Iterator[Image]:
         """The images of the kernel's buffers. Those that kernels have in common are built once."""
         written = [view for view in (*self.outputs, *(scope[name] for name in kernel.scratch)) if view]
         views = [*self.views.values(), *written]
-        huge = bool(zlib.crc32(self.setup.data_name.encode()) & 8)
+        guard = guard_for(views)
         for position, name in enumerate(dict.fromkeys([view.buffer for view in views])):
             outputs = [view for view in written if view.buffer == name]
             zeroed = [view.name for view in outputs if view.name in kernel.zeroed]
@@ -128,9 +129,7 @@ class Trial:
                 inputs = [view for view in self.views.values() if view.buffer == name]
                 contents: dict[str, Array | int] = {view.name: self.inputs[view.name].data for view in inputs}
                 contents |= dict.fromkeys(zeroed, 0)
-                made = self._images[key] = image(
-                    self.arenas[0], inputs, outputs, contents, guard_for(views), huge, position
-                )
+                made = self._images[key] = image(self.arenas[0], inputs, outputs, contents, guard, self._huge, position)
                 for view in inputs:  # a large input need not be held twice
                     if view.size > 1 << 18 and view.dense and not view.type.nibbles:
                         self.inputs[view.name] = self.inputs[view.name]._replace(data=view.within(made.body))

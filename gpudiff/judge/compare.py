@@ -107,6 +107,13 @@ class Comparison:
         self.worst = max(self.worst, worst)
         self.squares += float(np.vdot(ratios, ratios))
 
+    def merge(self, later: "Comparison") -> None:
+        for name in ("elements", "judged", "wrong", "squares"):
+            setattr(self, name, getattr(self, name) + getattr(later, name))
+        for name in ("worst", "largest_error", "top", "tells_from_zero"):
+            setattr(self, name, max(getattr(self, name), getattr(later, name)))
+        self.miss = max(filter(None, (self.miss, later.miss)), key=lambda miss: miss.severity, default=None)
+
     def ratios(self, target: Target, actual: Array) -> Array:
         """Each element's error over its budget, finite."""
         ratios = target.ratios(target.errors(actual))

@@ -1,5 +1,6 @@
 """From the bytes that a launch left to the check's status."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -10,7 +11,8 @@ from gpudiff.judge.compare import Comparison, Target
 from gpudiff.judge.detail import describe, detail
 from gpudiff.judge.guards import trespass
 from gpudiff.oracle import Reference
-from gpudiff.oracle.reference import part_of
+from gpudiff.oracle.reference import Region, part_of
+from gpudiff.parallel import in_shares
 from gpudiff.plan.images import Image
 from gpudiff.plan.launch import FRONT
 from gpudiff.plan.views import View
@@ -55,17 +57,25 @@ class Answer:
 
 def compare(reference: Reference, answers: Sequence[Answer]) -> None:
     """Each block of the oracle is evaluated once, and meets every answer while it is in the cache."""
-    for answer in answers:
-        answer.comparisons = {i: Comparison(answer.poisons[i]) for i, dtype in enumerate(reference.outputs) if dtype}
-    with np.errstate(all="ignore"):
-        for region, blocks in reference.blocks():
-            for i, (expected, dtype) in enumerate(zip(blocks, reference.outputs, strict=True)):
-                if expected is not None and dtype is not None:
-                    target = Target(expected, dtype)
-                    for answer in answers:
-                        array = answer.arrays[i]
-                        assert array is not None
-                        answer.comparisons[i].add(target, region, part_of(array, region))
+    wanted = {i: dtype for i, dtype in enumerate(reference.outputs) if dtype}
+
+    def share(regions: Sequence[Region]) -> list[dict[int, Comparison]]:
+        found = [{i: Comparison(answer.poisons[i]) for i in wanted} for answer in answers]
+        with np.errstate(all="ignore"):
+            for region in regions:
+                for i, expected in enumerate(reference.block(region)):
+                    if expected is not None:
+                        target = Target(expected, wanted[i])
+                        for answer, comparisons in zip(answers, found, strict=True):
+                            array = answer.arrays[i]
+                            assert array is not None
+                            comparisons[i].add(target, region, part_of(array, region))
+        return found
+
+    for answer, first, *others in zip(answers, *in_shares(share, reference.regions), strict=True):
+        answer.comparisons = first
+        for other, i in itertools.product(others, wanted):
+            first[i].merge(other[i])
 
 
 def conclude(check: Check, reference: Reference, answer: Answer) -> None:

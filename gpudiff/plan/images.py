@@ -1,11 +1,12 @@
 """Device memory before a launch: the inputs, with poison in every other byte."""
 
+import mmap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpudiff.arena import Arena
+from gpudiff.arena import PAGED, Arena
 from gpudiff.dtypes import DTYPES, Array, DType, pack_nibbles
 from gpudiff.plan.launch import FRONT, Buffer
 from gpudiff.plan.views import View
@@ -58,6 +59,7 @@ def image(
     views = inputs + outputs
     size = max([view.end + view.type.nbytes(view.slack) for view in views])
     length = FRONT + round_up(size + guard, FRONT)
+    length = round_up(length, mmap.PAGESIZE) if length >= PAGED else length
     start = arena.take(length)
     buffer = Buffer(views[0].buffer, start, size, length, bool(outputs))
     made = Image(

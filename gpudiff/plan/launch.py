@@ -79,3 +79,4 @@ class Launch(NamedTuple):
     returns: int  # where the buffers go afterwards, end to end, in the second arena
     dispatches: list[Dispatch]
     node: Node | None
+    mirrored: bool = False  # run each group's invocations in reverse order, where a backend can

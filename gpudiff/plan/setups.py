@@ -27,6 +27,8 @@ class Setup(NamedTuple):
 
 
 def spelt(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
     if isinstance(value, tuple):
         return "x".join(f"({spelt(item)})" if isinstance(item, tuple) else spelt(item) for item in value) or "()"
     return quote(value, safe="") if isinstance(value, str) else str(value).lower()

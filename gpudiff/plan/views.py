@@ -32,12 +32,16 @@ class View(Record):
 
     members = ("size", "shape", "ndim", "offset", "dim", "stride", "strides", "itemsize", "dtype")
 
+    def __post_init__(self) -> None:
+        items = self.type.item_shape(self.shape) if self.present else ()
+        last = sum([(n - 1) * step for n, step in zip(items, self.strides, strict=True)])
+        self.size = math.prod(self.shape) if self.present else 0
+        self.dense = self.strides == dense_strides(items)
+        # The bytes from the start of the buffer to just past the last element.
+        self.end = self.type.nbytes(self.offset + last + 1) if self.size else 0
+
     def __bool__(self) -> bool:
         return self.present
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape) if self.present else 0
 
     @property
     def ndim(self) -> int:
@@ -49,7 +53,7 @@ class View(Record):
 
     @property
     def itemsize(self) -> float:
-        return 0.5 if self.type.nibbles else self.type.numpy.itemsize
+        return 0.5 if self.type.nibbles else self.type.itemsize
 
     def dim(self, axis: int) -> int:
         return self._along(self.shape, axis)
@@ -62,23 +66,11 @@ class View(Record):
             raise ValueError(f"{self.name} has the shape {list(self.shape)}, with no axis {axis}")
         return values[axis] if self.present else 0
 
-    @property
-    def dense(self) -> bool:
-        return self.strides == dense_strides(self.type.item_shape(self.shape))
-
-    @property
-    def end(self) -> int:
-        """The bytes from the start of the buffer to just past the last element."""
-        if not self.size:
-            return 0
-        last = sum([(n - 1) * step for n, step in zip(self.type.item_shape(self.shape), self.strides, strict=True)])
-        return self.type.nbytes(self.offset + last + 1)
-
     def within(self, buffer: Array) -> Array:
         """The tensor inside its buffer's bytes, without a copy. Packed 4-bit data comes as its bytes."""
         if self.type.nibbles:
             return buffer[: self.end]
-        item = self.type.numpy.itemsize
+        item = self.type.itemsize
         shape, strides = self.type.item_shape(self.shape), [step * item for step in self.strides]
         return np.ndarray(shape, self.type.numpy, buffer.data, self.offset * item if self.size else 0, strides)
 

@@ -28,7 +28,7 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
         yield (
             plain := _launches(folder, attempt, wgsl_files(folder, sources), False) | {"features": ["shader-f16"] * f16}
         )
-        if reverse := wgsl.mirrored(plain, attempt.launches[0], attempt.images[0].memory):
+        if reverse := wgsl.mirrored(plain, attempt.launches[0]):
             folder.notes.append(
                 "The script runs each group's invocations in reverse order, which WGSL allows. "
                 "The bug does not show in rising order, so look for a missing barrier."

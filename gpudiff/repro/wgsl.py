@@ -2,8 +2,7 @@
 
 import re
 
-from gpudiff.backends.wgpu.device import binding_size, is_mirrored
-from gpudiff.dtypes import Array
+from gpudiff.backends.wgpu.device import binding_size
 from gpudiff.plan.images import MIN_GUARD
 from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
 from gpudiff.repro.folder import Json
@@ -51,12 +50,12 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
         _watch_barriers(step, program)
 
 
-def mirrored(launches: Json, launch: Launch, first: Array) -> Json | None:
-    """With each group's invocations in reverse order, if the check ran so. `first` is its first buffer."""
+def mirrored(launches: Json, launch: Launch) -> Json | None:
+    """With each group's invocations in reverse order, if the check ran so."""
     steps = []
     for step, dispatch in zip(launches["passes"], launch.dispatches, strict=True):
         program, signature = dispatch.program, dispatch.program.signature
-        if is_mirrored(first) and signature.local_bytes and not re.search(r"subgroup|\bquad[BS]", program.text):
+        if launch.mirrored and signature.local_bytes and not re.search(r"subgroup|\bquad[BS]", program.text):
             module = Module(program.text, program.overrides)
             statements = harness.mirroring(module, _parameters(module, signature.entry), signature, "gpudiff_arg_")
             entry = module.declarations[signature.entry]

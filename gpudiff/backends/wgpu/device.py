@@ -11,10 +11,9 @@ from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip
 from gpudiff.backends.wgpu import naga
 from gpudiff.backends.wgpu.pipeline import Pipeline, build
 from gpudiff.backends.wgpu.queue import Queue
-from gpudiff.dtypes import DTYPES, Array
+from gpudiff.dtypes import Array
 from gpudiff.errors import UserError
 from gpudiff.plan.device import DeviceInfo
-from gpudiff.plan.images import poison
 from gpudiff.plan.launch import FRONT, Constants, Headed, Launch, Program
 from gpudiff.source.signature import Parameter, round_up
 from gpudiff.source.wgsl import Module
@@ -33,7 +32,6 @@ _PROBE = """
   x[3] = f32(lanes);
 }"""
 _PROBE_TURNS = 70_000
-_HUGE = {(poison(dtype, True, 0).tobytes() * 8)[:8] for dtype in DTYPES.values()}
 
 
 class WebGPU(Device):
@@ -131,13 +129,9 @@ class WebGPU(Device):
                     resource = {"buffer": queue.filled(next(names), np.frombuffer(data, np.uint8)), "size": len(data)}
                 groups[parameter.group].append({"binding": parameter.binding, "resource": resource})
             if made.watch:
-                statuses.append(
-                    (
-                        dispatch.program,
-                        queue.filled(next(names), np.array((*STATUS, is_mirrored(before[0])), np.uint32)),
-                    )
-                )
-                groups[0].append({"binding": made.watch.binding, "resource": {"buffer": statuses[-1][1], "size": 16}})
+                status = queue.filled(next(names), np.array((*STATUS, launch.mirrored), np.uint32))
+                statuses.append((dispatch.program, status))
+                groups[0].append({"binding": made.watch.binding, "resource": {"buffer": status, "size": 16}})
             queue.encode(encoder, made.pipeline, made.layouts, groups, dispatch.groups)
             for copy in copies_back:
                 encoder.copy_buffer_to_buffer(*copy)
@@ -148,11 +142,6 @@ class WebGPU(Device):
             _heed(program, *status.view(np.uint32).tolist()[1:])
         after = dict(zip(writable, returned, strict=False))
         return [after.get(slot, memory) for slot, memory in enumerate(before)]
-
-
-def is_mirrored(first: Array) -> bool:
-    """Half of the checks are: those whose first buffer has the huge poison, which follows from their ids alone."""
-    return first[:8].tobytes() in _HUGE
 
 
 def _heed(program: Program, cut_short: int, barrier: int) -> None:

@@ -39,6 +39,7 @@ def test_host_code_is_left_out(build):
         """
         #include <algorithm>
         #include <cublas_v2.h>
+        #include <cudaTypedefs.h>
         #include <cuda_runtime.h>
         #include <limits>
         #include "helpers_that_are_not_here.h"

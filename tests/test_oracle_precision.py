@@ -51,3 +51,11 @@ def test_blocks_give_what_the_whole_does(name, monkeypatch):
     *pieced, blocks = evaluate(name, Model("wgsl"), inputs)
     assert blocks > 1
     np.testing.assert_allclose(pieced, whole, rtol=1e-6)
+
+
+def test_a_sine_in_f16_may_reduce_its_range_in_f16():
+    x = np.arange(1, 252, dtype=np.float16)
+    turns = x * np.float16(1 / (2 * np.pi))
+    value, budget, _ = evaluate("sin", Model("wgsl", intermediates=DTYPES["f16"]), {"x": x.astype(np.float32)})
+    assert (np.abs(np.sin(2 * np.pi * turns.astype(np.float64)) - value) <= budget).all()
+    assert budget[0] < 0.02

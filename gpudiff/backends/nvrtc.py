@@ -10,7 +10,11 @@ from gpudiff.plan.launch import Program
 
 INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]')
 # NVRTC has what kernels take from these built in, and cannot read them.
-BUILT_IN = r"cuda(_runtime(_api)?)?\.h|device_(launch_parameters|functions)\.h|(math|vector)_(functions|types)\.h"
+_BUILT_IN = r"cuda(_runtime(_api)?)?\.h|device_(launch_parameters|functions)\.h|(math|vector)_(functions|types)\.h"
+# The toolkit's other headers, such as cuBLAS's, are for the host, and need the C library's.
+_FOR_DEVICES = (
+    r"cuda_(b?fp?\d|pipeline|awbarrier)|cooperative_groups|mma\.h|math_constants|cuComplex|(cuda|cub|thrust|nv)/"
+)
 # It has no host headers either. What kernels take from those is given here.
 PRELUDE = """\
 typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
@@ -73,15 +77,19 @@ def header_folders() -> list[str]:
     return list(filter(None, map(pathfinder.find_nvidia_header_directory, ("cudart", "cccl"))))
 
 
+def can_read(header: str, folders: list[str]) -> bool:
+    return bool(re.match(_FOR_DEVICES, header)) and any(Path(folder, header).is_file() for folder in folders)
+
+
 def _compile(program: Program, text: str, arch: str) -> Any:
     from cuda import core
 
     folders, absent = header_folders(), []
 
     def include(found: re.Match[str]) -> str:
-        if re.fullmatch(BUILT_IN, found[2]):
+        if re.fullmatch(_BUILT_IN, found[2]):
             return ""
-        if any(Path(folder, found[2]).is_file() for folder in folders):
+        if can_read(found[2], folders):
             return found[0]
         absent.append(found[2])
         return ""

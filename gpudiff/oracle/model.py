@@ -83,7 +83,10 @@ class Model:
     def accuracy(self, function: str) -> Accuracy:
         found = (_FAST if self.fast_math else APIS[self.api])[function]
         if self.intermediates is not F32 and found.absolute:
-            found = found._replace(absolute=16 * self.intermediates.unit)  # WGSL gives 2^-7 for f16
+            found = found._replace(
+                absolute=16 * self.intermediates.unit,  # WGSL gives 2^-7 for f16
+                absolute_per_x=found.absolute_per_x * self.intermediates.unit / F32.unit,  # range reduction, too
+            )
         return found
 
     @cached_property

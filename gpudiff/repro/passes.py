@@ -4,7 +4,6 @@ import re
 import shutil
 import struct
 from collections.abc import Iterator
-from pathlib import Path
 
 from gpudiff.backends import nvrtc
 from gpudiff.engine.trial import Attempt, Trial
@@ -117,6 +116,5 @@ def _add_cuda(step: Json, dispatch: Dispatch, folder: Folder, trimmed: bool) -> 
     folder.write("host/prelude.h", nvrtc.PRELUDE + nvrtc.STD * (trimmed and "std::" in program.trimmed))
     toolkit = nvrtc.header_folders()
     for _, name in nvrtc.INCLUDE.findall(program.text):
-        real = not re.fullmatch(nvrtc.BUILT_IN, name) and any(Path(each, name).is_file() for each in toolkit)
-        if not real and re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name):
+        if not nvrtc.can_read(name, toolkit) and re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name):
             folder.write(f"host/{name}", "")

@@ -3,7 +3,7 @@
 import copy
 
 import pytest
-from conftest import LAVAPIPE, POCL
+from conftest import LAVAPIPE, POCL, ROOT
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -140,6 +140,14 @@ def test_a_failure_that_does_not_repeat(diagnosed, write):
     [found] = diagnosed(path, devices=["python"]).diagnoses
     assert found.smallest is None
     assert found.hints[0].startswith("not repeatable")
+
+
+def test_a_later_output_is_not_judged_from_its_few_lone_failures(diagnosed):
+    """With one key, only `qk` is wrong, and merely shuffled. That is not true of the fault as a whole."""
+    path = ROOT / "cases/regressions/5-attention-23/attention_23.yaml"
+    found = diagnosed(path, keyword="layouts-swapped", devices=[POCL]).diagnoses
+    assert found[0].smallest
+    assert not [line for diagnosis in found for line in diagnosis.hints if "wrong places" in line]
 
 
 SUM = """

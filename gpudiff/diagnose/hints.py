@@ -38,14 +38,14 @@ def what(bench: Bench, reason: str) -> str | None:
             # One fault is often of two kinds, such as NaN past a buffer's end and a wrong value inside it.
             others = _modest([check for check in failures if check.reason in WRONG_OUTPUT and not check.stress])
             wider = [check for check in spread(others, 2 * _SAMPLES) if all(s.check.id != check.id for s in samples)]
-            clauses[1:1] = places(samples + _samples(bench, wider))
+            clauses[1:1] = places(samples + _samples(bench, wider, samples[0].output))
         if len(clauses) < _CLAUSES and len(bench.planned) > 1:
             clauses += input_range(bench, reason)
     return "; ".join(clauses[:_CLAUSES]) or None
 
 
-def _samples(bench: Bench, checks: list[Check]) -> list[Sample]:
-    return samples_of(bench.trials([setup_of(check) for check in checks]))
+def _samples(bench: Bench, checks: list[Check], output: int | None = None) -> list[Sample]:
+    return samples_of(bench.trials([setup_of(check) for check in checks]), output)
 
 
 def _modest(failures: list[Check]) -> list[Check]:

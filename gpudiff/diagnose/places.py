@@ -20,7 +20,7 @@ class _Span(NamedTuple):
 
 def places(samples: list[Sample]) -> Iterator[str]:
     # The other patterns have shapes of their own, such as an outlier in the last column.
-    samples = [sample for sample in samples if not sample.check.stress and sample.name == samples[0].name]
+    samples = [sample for sample in samples if not sample.check.stress]
     if len({sample.wrong.ndim for sample in samples}) == 1:
         for axis in range(samples[0].wrong.ndim):
             if found := _along([_span(sample, axis) for sample in samples]):

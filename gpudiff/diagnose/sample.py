@@ -30,8 +30,9 @@ class Sample:
         self.unwritten = self.wrong & (self.bits == poison if poison is not None else False)
 
 
-def samples_of(trials: list[Trial]) -> list[Sample]:
-    """Of the output that goes wrong in the first of them."""
+def samples_of(trials: list[Trial], output: int | None = None) -> list[Sample]:
+    """Every trial in which the output is wrong. By default that is the first that is wrong in any of them."""
     answers = [(trial, answer) for trial in trials if (answer := trial.attempts[0].answer)]
-    wrong = [(trial, answer, answer.wrong) for trial, answer in answers if answer.wrong is not None]
-    return [Sample(trial, answer, output) for trial, answer, output in wrong if output == wrong[0][2]]
+    wrong = [(trial, answer, i) for trial, answer in answers for i, part in answer.comparisons.items() if part.miss]
+    chosen = min((i for _, _, i in wrong), default=None) if output is None else output
+    return [Sample(trial, answer, i) for trial, answer, i in wrong if i == chosen]

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import pytest
@@ -5,12 +6,14 @@ from conftest import LAVAPIPE, POCL
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpudiff.backends.nvrtc import compile_cubin
 from gpudiff.case import load_case
 from gpudiff.engine import Options
 from gpudiff.mutate import mutate
-from gpudiff.mutate.edits import edits
+from gpudiff.mutate.edits import KINDS, edits
 from gpudiff.mutate.live import Region, regions
 from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.programs import program
 from gpudiff.plan.scope import Scope
 
 CASE = """
@@ -119,6 +122,26 @@ def test_only_live_code_is_mutated(case, write):
     """
     path = case("neg.cu", source, more="entry: neg, include: [lib], defines: {REPLACED: 1}, group_size: [8]")
     assert mutated_numbers(path) == {"1.5f", "2.5f", "3.5f", "4"}
+
+
+def test_each_kind_of_edit_compiles_as_cuda(case):
+    source = """
+        __global__ void neg(const float *x, float *y, int n) {
+          int i = blockIdx.x * 8 + threadIdx.x;
+          __syncthreads();
+          if (i < n) y[i] = -x[i];
+        }
+    """
+    loaded = load_case(case("neg.cu", source, more="group_size: [8]"))
+    (step,) = loaded.kernels[0].passes
+    scope = Scope(loaded, {"n": 8}).on(loaded.kernels[0], DeviceInfo("cuda", "", "", "cuda"))
+    found = {edit.kind: edit for region in regions(step, scope) for edit in edits(region)}
+    assert found.keys() == KINDS.keys()
+    text, built = step.source.read_text(), set()
+    for start, end, new, _ in found.values():
+        mutant = dataclasses.replace(step, overlay={str(step.source): text[:start] + new + text[end:]})
+        built.add(compile_cubin(program(mutant, scope), "sm_90").code)
+    assert len(built) == len(KINDS)
 
 
 def test_a_case_with_only_round_sizes_lets_a_dropped_guard_survive(case, cli, tmp_path):

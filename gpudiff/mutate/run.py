@@ -122,8 +122,8 @@ def _subjects(lanes: "_Lanes", cases: list[Case], score: Score) -> Iterator[Subj
             work = [(device, tasks(case, [kernel], setups, [device], options.effort)) for device in devices]
             yield from (Subject(case, kernel, device, list(in_batches(own))) for device, own in work if own)
             if not any(own for _, own in work):
-                remedy = f"; {missing[kernel.backend]}" if kernel.backend in missing else ""
-                score.left_out[f"{case.name}/{kernel.name}"] = f"no device takes it{remedy}"
+                remedy = f" ({missing[kernel.backend]})" if kernel.backend in missing else ""
+                score.left_out[f"{case.name}/{kernel.name}"] = f"it has no device{remedy}"
 
 
 class _Lanes:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array, DType, Shape
+from gpudiff.parallel import in_shares
 
+_STREAM = 1 << 19  # numbers from one generator; a larger tensor has several, so that threads can share it
 ORDINARY = ("normal", "integers", "positions", "positive", "negative")
 
 
@@ -32,7 +34,13 @@ class Draw:
     attrs: Mapping[str, Any]  # with the op's defaults
 
     def normal(self) -> Array:
-        return self.rng.standard_normal(self.shape, dtype=np.float32)
+        values = np.empty(self.shape, np.float32)
+        if values.size <= _STREAM:
+            return self.rng.standard_normal(out=values, dtype=np.float32)
+        pieces = np.array_split(values.reshape(-1), -(-values.size // _STREAM))
+        streams = list(zip(self.rng.spawn(len(pieces)), pieces, strict=True))
+        in_shares(lambda share: [rng.standard_normal(out=piece, dtype=np.float32) for rng, piece in share], streams)
+        return values
 
     def uniform(self, low: float, high: float) -> Array:
         return np.asarray(low + (high - low) * self.rng.random(self.shape))

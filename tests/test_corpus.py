@@ -8,7 +8,6 @@ from gpudiff.results.summary import summarise
 
 CORPUS = ROOT / "cases/corpus"
 DEVICES = (LAVAPIPE, POCL, "opencl:oclgrind")
-MISSED = {"corpus_resize/float-index"}  # docs/detection.md says why
 
 
 @pytest.mark.parametrize("path", sorted(CORPUS.glob("*.yaml")), ids=lambda path: path.stem)
@@ -19,7 +18,7 @@ def test_each_fault_is_caught_and_each_correct_kernel_passes(run, path):
     # The claim is for the default effort. Quick settles nearly all of it in a sixth of the checks.
     for name in (row.name for row in rows if row.verdict == "missed"):
         seen |= {row.name: row.verdict for row in summarise(run(path, devices=DEVICES, keyword=name))}
-    assert seen == due | dict.fromkeys(MISSED & due.keys(), "missed")
+    assert seen == due
     assert set(due.values()) == {"caught", "pass"}
 
 

@@ -3,6 +3,7 @@
 import pytest
 from conftest import LAVAPIPE, POCL
 
+from gpudiff.errors import UserError
 from gpudiff.results.summary import exit_code, summarise
 
 OPENCL = """
@@ -122,3 +123,18 @@ def test_one_fault_in_a_large_check_shows(run, write, fault, reason, words):
     assert (found.reason, words in (found.message or "")) == (reason, True)
     if reason == "value":
         assert (found.detail.wrong, sum(cell > 1 for row in found.detail.heat for cell in row)) == (1, 1)
+
+
+def test_a_check_of_no_elements_is_no_evidence(run, write):
+    write("add.cl", OPENCL.replace("BODY", "y[i] = -sum"))
+    case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}").replace("[5, 70]", "[0]")
+    assert exit_code(run(write("case.yaml", case))) == 1
+
+
+@pytest.mark.parametrize(("body", "words"), [("raise SystemExit(0)", "op.py:2"), ("return {}", "must return an array")])
+def test_an_op_that_gives_no_array_is_the_users_mistake(run, write, body, words):
+    write("op.py", f"def odd(a, b):\n    {body}\n")
+    write("add.cl", OPENCL.replace("BODY", "y[i] = sum"))
+    case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}").replace("op: add", "op: op.py:odd")
+    with pytest.raises(UserError, match=words):
+        run(write("case.yaml", case))

@@ -7,8 +7,6 @@ from conftest import ROOT
 from gpudiff.backends import install, onnx_ops
 from gpudiff.backends.ggml.ops import OPS as GGML_OPS
 from gpudiff.ops import built_in
-from gpudiff.oracle import Model
-from gpudiff.oracle.bounded import Bounded
 
 ORT_CPU, ORT_WEBGPU, OPENVINO = "onnxruntime:cpu", "onnxruntime:webgpu", "openvino:cpu"
 GGML_CPU, GGML_VULKAN = "ggml:cpu", "ggml:vulkan"
@@ -80,15 +78,6 @@ def test_only_attention_23_is_asked_about_a_row_with_no_visible_key(check, tmp_p
     inputs = ", ".join(f"{name}: {{shape: [1, 1, 2, 8], values: normal}}" for name in "qkv")
     text = f"op: attention, inputs: {{{inputs}, attn_mask: {{values: {{file: mask.npy}}}}}}, outputs: {{y: {{}}}}"
     assert statuses(check(text, ORT_CPU, ORT_WEBGPU)) == {ORT_CPU: {"pass"}, ORT_WEBGPU: {"skip"}}
-
-
-def test_the_nearest_element_on_a_border_is_either_one():
-    def budget(size):
-        attrs = {"sizes": [size], "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return built_in()["resize"].function(Bounded(Model("wgsl"), np.array([1.0, 5.0]), None), **attrs).spread
-
-    assert (budget(6) >= 4).tolist() == [False, False, False, True, False, False]
-    assert not np.any(budget(4))
 
 
 def test_four_bit_tensors_go_in_and_come_out(check):

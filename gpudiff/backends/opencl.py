@@ -141,17 +141,17 @@ class OpenCL(Device):
             log = "\n".join(line for line in str(error).splitlines() if re.search(r"error|fatal", line, re.I))
             if lacking := self._lacking(text, re.sub(r"[^:\n]+:\d+:\d+", "", log)):
                 raise Skip(f"the device lacks {lacking}") from None
-            if program.options and (refusal := self._refusal(program.options)):
-                raise Skip(f"the device's compiler refuses {' '.join(program.options)}: {refusal}") from None
+            if program.options and not self._accepts(program.options):
+                raise Skip(f"the device's compiler refuses {' '.join(program.options)}") from None
             raise Fault("compile", log or str(error)) from None
 
-    def _refusal(self, options: tuple[str, ...]) -> str | None:
-        """Why these options cannot build even our own kernel."""
+    def _accepts(self, options: tuple[str, ...]) -> bool:
+        """Whether these options can build even our own kernel."""
         try:
             self._build(_PROBE, options)
-        except self.cl.Error as error:
-            return str(error).partition("\n")[0]
-        return None
+        except self.cl.Error:
+            return False
+        return True
 
     def _lacking(self, text: str, log: str) -> str | None:
         """The extension that explains a failed build, if the device does not have it."""

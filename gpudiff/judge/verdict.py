@@ -96,7 +96,8 @@ def conclude(check: Check, reference: Reference, answer: Answer) -> None:
             if miss.reason != "unwritten" and image.poison.itemsize == 4 and image.poison == miss.bits:
                 check.message += f"; that is the poison around {image.buffer.name}"
     else:
-        check.reason = next(filter(None, (part.weakness for part in parts)), None)
+        empty = None if any(part.elements for part in parts) else "there is no output element to compare"
+        check.reason = next(filter(None, (part.weakness for part in parts)), empty)
         check.status = "weak" if check.reason else "pass"
 
 

@@ -1,6 +1,5 @@
 """Resampling."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -45,7 +44,7 @@ def resize(
     nearest_mode: Nearest = "round_prefer_floor",
     cubic_coeff_a: float = -0.75,
 ) -> Array:
-    """x resampled to `sizes`, or by `scales`, one for each axis. On a border, either element is the nearest."""
+    """x resampled to `sizes`, or by `scales`, one for each axis. The nearest element is chosen exactly."""
     require((sizes is None) != (scales is None), "give either sizes or scales")
     require(len(sizes or scales or ()) == x.ndim, f"sizes or scales needs {x.ndim} numbers")
     ratios = (
@@ -57,15 +56,7 @@ def resize(
         old = x.shape[axis]
         top, bottom = _sources(coordinate_transformation_mode, old, old * up // down, up, down)
         if mode == "nearest":
-            # On a border between two elements, an inexact division may land on either side.
-            nudge = 0 if math.log2(up / down).is_integer() and coordinate_transformation_mode != "align_corners" else 1
-            own, low, high = (_nearest(4 * top + step, 4 * bottom, nearest_mode) for step in (0, -nudge, nudge))
-            chosen, other = (x.take(index.clip(0, old - 1), axis) for index in (own, low + high - own))
-            x = (
-                np.where(np.full_like(x, 1, np.float64, shape=()) / 1 >= 1, chosen, other)
-                if (low != high).any()
-                else chosen
-            )
+            x = x.take(_nearest(top, bottom, nearest_mode).clip(0, old - 1), axis)
             continue
         # A kernel finds the place as (i + 0.5) / scale - 0.5. Dividing by 1 gives ours the same roundings,
         # so the weights are inexact, and may reach one element further.

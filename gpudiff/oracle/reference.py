@@ -15,6 +15,7 @@ from gpudiff.ops import Op
 from gpudiff.oracle.arithmetic import converted
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
+from gpudiff.text import count
 
 BLOCK_ELEMENTS = 1 << 15
 Region = tuple[slice, ...]  # of an output's leading axes
@@ -93,7 +94,9 @@ class Reference:
             wanted = list(itertools.zip_longest(results[: len(self.outputs)], self.outputs))
             if any(value is None and dtype is not None for value, dtype in wanted):
                 given = sum(value is not None for value in results)
-                raise UserError(f"the case has {len(self.outputs)} outputs, but {self.op.name} gives {given} here")
+                raise UserError(
+                    f"the case has {count(len(self.outputs), 'output')}, but {self.op.name} gives {given} here"
+                )
             return [None if dtype is None else self._stored(value, dtype) for value, dtype in wanted]
 
     def _input(self, name: str, region: Region) -> Bounded:
@@ -123,6 +126,8 @@ class Reference:
 
     def _stored(self, result: Any, dtype: DType) -> Expected:
         model = self.model
+        if not isinstance(result, Bounded | np.ndarray | np.generic | int | float):
+            raise UserError(f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}")
         x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
         if not dtype.is_float:
             inside = (x.data >= dtype.limits[0]) & (x.data <= dtype.limits[1])
@@ -139,7 +144,7 @@ class Reference:
             return function(**arrays, **self.attrs)
         except MemoryError:
             raise UserError(f"{self.op.name} needs more memory than there is") from None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{name} {list(given.data.shape)}" for name, given in self.inputs.items())
             place = None if self.op.file is None else raised_at(error, self.op.file)
             raise UserError(f"{self.op.name} cannot take {shapes}: {error}".strip(), place) from None

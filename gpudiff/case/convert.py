@@ -65,6 +65,8 @@ def _section(node: Node, section: Any, what: str) -> Any:
     for key, item in node.value.items():
         if key not in hints:
             hint = "; put a space after the colon" if ":" in key else suggest(key, hints)
+            if key in ("tolerance", "atol", "rtol"):
+                hint = "; gpudiff works out the tolerance, and a deliberate approximation goes under `precision`"
             raise UserError(f"unknown key '{key}' in {what}{hint}", item.place)
     for key in required_keys(section):
         if key not in node.value:

@@ -15,6 +15,7 @@ from gpudiff.plan.views import View
 from gpudiff.source.signature import Parameter, Type
 
 MAX_CONSTANT_BYTES = 1 << 16
+_FLOATS = {"e": "f16", "f": "f32"}  # by struct code
 
 
 def dispatches(kernel: Kernel, scope: Scope, slots: Mapping[str, int]) -> list[Dispatch]:
@@ -83,11 +84,25 @@ class _Binder:
             if isinstance(value, Headed):
                 return value
         if parameter.kind == "buffer" and (value is None or isinstance(value, View)):
+            if value:
+                self.refuse_wrong_default(value, parameter)
             return self.slots[value.buffer] if value else None
         if parameter.type is None:
             raise self.unbound(parameter.name, parameter)
         data = self.packed(parameter.name, parameter.type, value, place, parameter)
         return data if parameter.kind == "value" else Constants(data)
+
+    def refuse_wrong_default(self, view: View, parameter: Parameter) -> None:
+        """A forgotten dtype would fail a correct kernel. A stated one is trusted, since kernels may cast pointers."""
+        tensor = self.scope.case.inputs.get(view.name) or self.scope.case.outputs.get(view.name)
+        if tensor is None or tensor.dtype is not None or tensor.into or not view.type.is_float:
+            return
+        scalar = parameter.type
+        while scalar and scalar.element:
+            scalar = scalar.element
+        if scalar and (declared := _FLOATS.get(scalar.code)) and declared != view.dtype:
+            message = f"'{view.name}' is {view.dtype} by default, but {parameter.place} declares it as {scalar.name}"
+            raise UserError(f"{message}; give it `dtype: {declared}`, or state the dtype that it has", tensor.place)
 
     def headed(self, parameter: Parameter, type_: Type, value: Any, place: Place) -> Any:
         """A struct that ends in an array may have a tensor there. Any other value comes back as it is."""

@@ -170,7 +170,7 @@ class Scope(dict[str, Any]):
         if layout.offset:
             offset = layout.offset.integer(self)
         if layout.strides and len(strides := layout.strides.integers(self)) != len(shape):
-            raise layout.strides.error(f"'{tensor.name}' has {len(shape)} axes, so it needs as many strides")
+            raise layout.strides.error(f"'{tensor.name}' is {list(shape)}, and needs one stride for each axis")
         slack = layout.slack.integer(self) if layout.slack else 0
         view = View(tensor.name, layout.buffer or tensor.name, dtype, shape, offset, strides, slack)
         if dtype.nibbles and (layout.kind != "dense" or offset or not view.dense):

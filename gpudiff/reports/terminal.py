@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from gpudiff.filters import select_devices
 from gpudiff.results.model import Check, Results
 from gpudiff.results.summary import FINDINGS, Cell, Row, replay_command, summarise
 from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally
@@ -131,10 +132,25 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
     lines += [f"... and {count(len(skips) - 8, 'more reason')} for skips; see the report"] * (len(skips) > 8)
     unchecked: dict[str, list[str]] = {}
     for row in rows:
-        if row.verdict == "unchecked" and not (row.partial and results.checks):
+        if row.verdict == "unchecked" and (row.cells or not (row.partial and results.checks)):
             unchecked.setdefault(_why_unchecked(results, row), []).append(row.name)
     lines += [f"Not checked ({why}): {_some(names)}" for why, names in unchecked.items()]
+    lines += _unmatched(results, rows) if results.checks and not any(row.partial for row in rows) else []
     return [click.style(printable(line), fg="yellow") for line in lines]
+
+
+def _unmatched(results: Results, rows: list[Row]) -> Iterator[str]:
+    """Text that names no device in the run may be a typo, which would otherwise pass in silence."""
+    used = {device for row in rows for device in row.cells}
+    if idle := [text for text in results.selection.devices if not select_devices([text], used)]:
+        yield f"Nothing ran on --device {_some(idle)}"
+    untried = [
+        f"{row.name} ({', '.join(row.kernel.expect_on)})"
+        for row in rows
+        if row.cells and row.kernel.expect_on and not any(cell.expected for cell in row.cells.values())
+    ]
+    if untried:
+        yield f"Known bugs not looked for, as no device here matches `expect_on`: {_some(untried)}"
 
 
 def _some(names: list[str]) -> str:
@@ -147,18 +163,23 @@ def _first_line(text: str | None) -> str:
 
 def _why_unchecked(results: Results, row: Row) -> str:
     backend = row.kernel.backend
+    if weakness := _commonest(row, "weak"):
+        return f"only weak checks: {weakness}"
     if row.cells:
         return "every check was skipped"
     if backend in results.missing:
         return f"no {backend} device; {results.missing[backend]}"
     if not any(device.id.startswith(f"{backend}:") for device in results.devices):
         return "no device matches --device; see `gpudiff devices`"
-    return "no point meets its `where`" if results.complete else "interrupted"
+    if not results.complete:
+        return "interrupted"
+    return "no point meets its `where`" if results.shard is None else "none of its checks is in this shard"
 
 
 def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     if not results.checks and results.complete:
-        why = " `gpudiff drivers install` brings software GPUs." if rows else " No kernel matches -k."
+        driverless = any(row.kernel.backend in results.missing for row in rows)
+        why = " `gpudiff drivers install` brings software GPUs." * driverless if rows else " No kernel matches -k."
         return [_styled(f"Nothing was checked.{why}", "unchecked")]
     verdicts = Counter(row.verdict for row in rows)
     words = {"fail": "failed", "missed": "not caught", "weak": "weak", "pass": "passed", "caught": "caught as expected"}

@@ -89,7 +89,9 @@ def exit_code(results: Results) -> Exit:
         return Exit.FINDINGS
     if results.shard is not None and results.devices and not results.checks:
         return Exit.CLEAN  # more shards than work
-    return Exit.CLEAN if any(check.status != "skip" for check in results.checks) else Exit.NOTHING_CHECKED
+    # Another shard may hold the evidence that a weak check lacks.
+    evidence = ("pass", "fail") if results.shard is None else ("pass", "fail", "weak")
+    return Exit.CLEAN if any(check.status in evidence for check in results.checks) else Exit.NOTHING_CHECKED
 
 
 def replay_command(results: Results, check: Check) -> str:

@@ -1,0 +1,91 @@
+"""What was not checked is said, with the true cause, and a slip in a case is not blamed on the kernel."""
+
+import pytest
+
+from gpudiff.errors import Exit, UserError
+from gpudiff.reports.terminal import print_results
+from gpudiff.results.summary import exit_code
+
+POCL = "opencl:pocl"
+KERNEL = """
+kernel void add(global const float *a, global const float *b, global float *y) {
+    y[get_global_id(0)] = a[get_global_id(0)] + b[get_global_id(0)];
+}
+"""
+HALVES = """
+kernel void add(global const half *a, global const half *b, global float *y) {
+    y[get_global_id(0)] = vload_half(get_global_id(0), a) + vload_half(get_global_id(0), b);
+}
+"""
+
+
+@pytest.fixture
+def case(write):
+    def case(more="", source=KERNEL, inputs="", output=""):
+        write("add.cl", source)
+        return write(
+            "case.yaml",
+            f"""
+            op: add
+            inputs:
+              a: {{shape: [5], values: normal, {inputs}}}
+              b: {{shape: [5], values: normal, {inputs}}}
+            outputs: {{y: {{{output}}}}}
+            kernels: [{{source: add.cl, threads: [5], {more}}}]
+            """,
+        )
+
+    return case
+
+
+@pytest.fixture
+def shown(capsys, tmp_path):
+    def shown(results):
+        print_results(results, tmp_path)
+        return capsys.readouterr().out
+
+    return shown
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "cause"),
+    [
+        ("where: a.size > 9", {}, "no point meets its `where`"),
+        ("", {"devices": ["nosuch"]}, "no device matches --device"),
+        ("", {"shard": (1, 9973)}, "none of its checks is in this shard"),
+    ],
+)
+def test_drivers_are_not_blamed_when_they_are_there(run, case, shown, more, options, cause):
+    text = shown(run(case(more), **options))
+    assert cause in text
+    assert "drivers install" not in text
+
+
+def test_device_text_that_matches_nothing_is_named(run, case, shown):
+    assert "Nothing ran on --device plco\n" in shown(run(case(), devices=[POCL, "plco"]))
+    assert "Nothing ran" not in shown(run(case(), devices=[POCL]))
+    assert "`expect_on`: case/add (plco)" in shown(run(case("expect: fail, expect_on: [plco]")))
+    assert "`expect_on`" not in shown(run(case("expect: fail, expect_on: [pocl]")))
+
+
+def test_replaying_a_weak_check_is_not_clean(run, case, shown):
+    path = case("precision: {approximation: {absolute: 100, reason: loose}}")
+    results = run(path, only=run(path).checks[0].id)
+    assert exit_code(results) == Exit.NOTHING_CHECKED
+    assert "only weak checks: an output of zeros" in shown(results)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "line", "cause"),
+    [("", 3, "'a' is f32 by default.*`dtype: f16`"), ("dtype: f16", 5, "'y' is f16 by default.*`dtype: f32`")],
+)
+def test_a_forgotten_dtype_is_the_cases_mistake(run, case, inputs, line, cause):
+    with pytest.raises(UserError, match=cause) as raised:
+        run(case(source=HALVES, inputs=inputs))
+    assert raised.value.place.line == line
+    assert exit_code(run(case(source=HALVES, inputs="dtype: f16", output="dtype: f32"))) == Exit.CLEAN
+
+
+def test_a_tolerance_key_says_why_there_is_none(run, case):
+    with pytest.raises(UserError, match="works out the tolerance"):
+        run(case("atol: 0.001"))

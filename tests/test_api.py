@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
@@ -133,6 +135,28 @@ def test_a_function_as_the_op_leaves_its_module_alone():
     assert np is sys.modules["numpy"]
 
 
+def test_a_check_that_ends_leaves_another_threads_op_its_constructors():
+    x, begun, overlapping = normal(9), threading.Event(), threading.Event()
+
+    def first(x):
+        begun.set()
+        overlapping.wait(0.2)
+        return -x
+
+    def second(x):
+        overlapping.set()
+        assert earlier.result()
+        out = np.zeros(x.shape)
+        out[:] = -x
+        return out
+
+    with ThreadPoolExecutor() as pool:
+        earlier = pool.submit(check, -x, first, x)
+        assert begun.wait(60)
+        assert_close(-x, second, x)
+    assert np is sys.modules["numpy"]
+
+
 def test_tensors_of_other_libraries():
     """A stand-in with numpy's protocol, which is all that JAX's arrays use."""
 
@@ -190,6 +214,7 @@ def test_run(write, tmp_path):
     run = gpudiff.run(str(path), devices=POCL, out=tmp_path / "out")
     assert not run and run.exit_code == 1 and run.kernels == {"neg/right": "pass", "neg/wrong": "fail"}
     assert [failure.kernel for failure in run.failures] == ["wrong"] and (tmp_path / "out/report.html").exists()
+    assert [diagnosis.kernel for diagnosis in run.results.diagnoses] == ["wrong"]
     assert gpudiff.run([path], devices=[POCL], keyword="right")
     assert not gpudiff.run(path, keyword="neither")
 

@@ -1,0 +1,157 @@
+"""From the arguments of `check` to an op, its inputs and attrs, and a model."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal, NotRequired, TypedDict, get_args
+
+import ml_dtypes
+import msgspec
+import numpy as np
+
+from gpudiff.backends.python import as_numpy
+from gpudiff.case.checks import check_attr
+from gpudiff.dtypes import DTYPES, F32, Array, find
+from gpudiff.errors import Place, UserError, suggest
+from gpudiff.ops import Op, built_in
+from gpudiff.oracle import Input, Model
+from gpudiff.oracle.declared import model_of
+from gpudiff.text import count
+
+Api = Literal["wgsl", "opencl", "cuda"]
+Float = Literal["f32", "f16", "bf16"]
+Function = Callable[..., Any]
+
+_NIBBLES = {np.dtype(ml_dtypes.int4): DTYPES["i4"], np.dtype(ml_dtypes.uint4): DTYPES["u4"]}
+_stand_ins = threading.RLock()
+
+
+class Approximation(TypedDict):
+    relative: NotRequired[float]
+    absolute: NotRequired[float]
+    reason: str
+
+
+class Precision(TypedDict, total=False):
+    """The arithmetic that a kernel uses, as in a case file. The default is f32, whatever is stored."""
+
+    accumulate: Float
+    intermediates: Float
+    operands: Literal[Float, "tf32", "q8"]
+    rounding: Literal["nearest", "truncate"]
+    fast_math: bool
+    approximation: Approximation
+
+
+@contextmanager
+def op_of(op: str | Function, positional: int) -> Iterator[Op]:
+    if isinstance(op, str):
+        if op not in built_in():
+            raise UserError(f"unknown op '{op}'{suggest(op, built_in()) or '; `gpudiff ops` lists them'}")
+        yield built_in()[op]
+    elif inspect.isfunction(op):
+        with _borrowed(op) as made:
+            yield made
+    elif callable(op):  # such as np.tanh, whose parameters have no names
+        function = op
+
+        def call(**arguments: Any) -> Any:
+            return function(*[arguments.pop(f"argument {i + 1}") for i in range(positional)], **arguments)
+
+        yield Op(getattr(op, "__name__", "the op"), call, file="")
+    else:
+        raise UserError("the second argument is an op's name or a function; gpudiff computes the expected values")
+
+
+@contextmanager
+def _borrowed(function: Function) -> Iterator[Op]:
+    """An op's module gets stand-ins for numpy's constructors. This one is the caller's, so they must not stay.
+
+    They go into the module itself, and not a copy, so that the op's helpers and methods meet them too.
+    Other code finds them to be plain numpy. The lock keeps one thread from removing them under another's op.
+    """
+    with _stand_ins:
+        names, before = function.__globals__, dict(function.__globals__)
+        op = Op(function.__name__, function, file=function.__code__.co_filename)
+        replaced = {name: value for name, value in before.items() if names[name] is not value}
+        try:
+            yield op
+        finally:
+            names.update(replaced)
+
+
+def by_name(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments by name."""
+    names = [name for name, parameter in op.parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY]
+    if op.variadic and (op.file is None or not names):
+        names = [f"argument {i + 1}" for i in range(len(args))]
+    if len(args) > len(names):
+        raise UserError(f"{op.name} takes {count(len(names), 'positional argument')}, not {len(args)}")
+    arguments = dict(zip(names, args, strict=False))
+    for name in kwargs:
+        if name in arguments:
+            raise UserError(f"'{name}' is given twice")
+        if name not in op.parameters and not op.variadic:
+            raise UserError(f"{op.name} has no argument '{name}'{suggest(name, op.parameters)}")
+    arguments |= kwargs
+    for name in op.parameters:
+        if name not in arguments and name not in op.defaults:
+            raise UserError(f"{op.name} needs the argument '{name}'")
+    return arguments
+
+
+def inputs_and_attrs(op: Op, arguments: Mapping[str, Any]) -> tuple[dict[str, Input], dict[str, Any]]:
+    inputs, attrs = {}, {}
+    for name, value in arguments.items():
+        if op.file is None:
+            is_input = name in op.tensors or name not in op.parameters
+        else:
+            is_input = hasattr(value, "__array__") and not isinstance(value, np.generic)
+        if is_input and value is not None:
+            inputs[name] = as_input(name, np.float32(value) if type(value) is float else value)
+            continue
+        value = value.tolist() if hasattr(value, "tolist") else value
+        attrs[name] = tuple(value) if isinstance(value, list) and op.file is None else value
+        if op.file is None and not is_input:
+            check_attr(op, name, attrs[name], Place(op.name))
+    if not inputs:
+        raise UserError(f"give {op.name} its arrays as arguments, so that their errors can be followed")
+    return inputs, attrs
+
+
+def as_input(name: str, value: Any) -> Input:
+    try:
+        array: Array = as_numpy(value)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"cannot read '{name}' as an array: {error}") from None
+    dtype = _NIBBLES.get(array.dtype) or find(array.dtype.name)
+    if dtype is None and array.dtype.kind in "fu":
+        # Rounding here would be a guess at what the kernel got, or would hide an error in what it gave.
+        dtype = F32 if array.dtype.kind == "f" else DTYPES["i64"]
+        with np.errstate(all="ignore"):
+            exact = np.array_equal(array.astype(dtype.numpy), array, equal_nan=True)
+        if not exact:
+            raise UserError(
+                f"'{name}' is {array.dtype.name}, which has no budget, and {dtype.numpy.name} cannot hold its values; "
+                "give it in the dtype that the kernel had"
+            )
+    if dtype is None:
+        raise UserError(f"'{name}' is {array.dtype.name}, which has no budget")
+    return Input(array.astype(dtype.numpy, copy=False), dtype)
+
+
+def checked_model(precision: Precision, api: str) -> Model:
+    if api not in get_args(Api):
+        raise UserError(f"unknown api '{api}'{suggest(api, get_args(Api))}")
+    try:
+        checked: dict[str, Any] = dict(msgspec.convert(precision, Precision))
+    except msgspec.ValidationError as error:
+        raise UserError(f"in precision: {error}") from None
+    for given, keys in ((precision, Precision), (precision.get("approximation", {}), Approximation)):
+        for key in given.keys() - keys.__annotations__.keys():
+            raise UserError(f"precision has no key '{key}'{suggest(key, keys.__annotations__)}")
+    model = model_of(checked, api)
+    if not model.relative + model.absolute < np.inf:
+        raise UserError("an approximation must be finite")
+    return model

@@ -1,0 +1,115 @@
+"""Judging an array from anywhere."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from gpudiff.api.arguments import Api, Function, Precision, as_input, by_name, checked_model, inputs_and_attrs, op_of
+from gpudiff.errors import UserError
+from gpudiff.judge.verdict import Answer, compare, conclude
+from gpudiff.oracle import Reference
+from gpudiff.results.model import Check
+from gpudiff.text import count
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class NotJudgedWarning(UserWarning):
+    """Some elements have no budget, so a pass says nothing about them."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """It is true only for a pass."""
+
+    status: Literal["pass", "fail", "weak"]
+    reason: str | None  # "value", "nonfinite" or "shape" for a failure; a sentence for a weak verdict
+    message: str
+    worst: float | None = None  # the largest error over its budget; above 1 fails
+    rms: float | None = None
+    elements: int = 0
+    wrong: int = 0
+    unjudged: int = 0
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def check(
+    actual: Any,
+    op: str | Function,
+    /,
+    *args: Any,
+    precision: Precision | None = None,
+    api: Api = "wgsl",
+    **kwargs: Any,
+) -> Verdict:
+    """Judge a kernel's output, or a tuple of outputs, against `op(*args, **kwargs)`.
+
+    `op` is a built-in op's name or a plain numpy function. Give every array in the dtype that the kernel had.
+    `api` says whose accuracy the kernel's arithmetic has; WGSL's is the loosest. A bad call raises UserError.
+    """
+    several = isinstance(actual, tuple) or (isinstance(actual, list) and any(getattr(x, "ndim", 0) for x in actual))
+    given = list(actual) if several else [actual]
+    if all(value is None for value in given):
+        raise UserError("there is no output to judge")
+    names = [f"actual[{i}]" for i in range(len(given))] if several else ["actual"]
+    outputs = [None if value is None else as_input(name, value) for name, value in zip(names, given, strict=True)]
+    with op_of(op, len(args)) as found:
+        arguments = by_name(found, args, kwargs)
+        inputs, attrs = inputs_and_attrs(found, arguments)
+        for name, tensor in inputs.items():
+            for value, output in zip(given, outputs, strict=True):
+                if output and (value is arguments[name] or np.shares_memory(output.data, tensor.data)):
+                    raise UserError(f"the output shares its memory with '{name}'; give a copy from before the kernel")
+        model = checked_model(precision or {}, api)
+        reference = Reference(found, inputs, attrs, [x and x.dtype for x in outputs], model)
+        return _verdict(reference, Answer(names, [x and x.data for x in outputs], [None] * len(outputs)))
+
+
+def assert_close(
+    actual: Any,
+    op: str | Function,
+    /,
+    *args: Any,
+    precision: Precision | None = None,
+    api: Api = "wgsl",
+    **kwargs: Any,
+) -> None:
+    """As `check`, but a failure or a weak verdict raises AssertionError. It warns of elements that were not judged."""
+    __tracebackhide__ = True  # pytest shows the caller's line
+    verdict = check(actual, op, *args, precision=precision, api=api, **kwargs)
+    if not verdict:
+        raise AssertionError(verdict.message)
+    if verdict.unjudged:
+        warnings.warn(verdict.message, NotJudgedWarning, stacklevel=2)
+
+
+def _verdict(reference: Reference, answer: Answer) -> Verdict:
+    op = reference.op.name
+    for name, array, shape in zip(answer.names, answer.arrays, reference.shapes, strict=True):
+        if array is not None and array.shape != shape:
+            return Verdict("fail", "shape", f"{op}: {name} has the shape {list(array.shape)}, expected {list(shape)}")
+    with _thread_pools().limit(limits=1, user_api="blas"):  # waking threads for each block can take 5 times as long
+        compare(reference, [answer])
+    found = Check(id="", case="", kernel="", device="", point={}, values="", status="skip")
+    conclude(found, reference, answer)
+    assert found.status != "skip"
+    parts = answer.comparisons.values()
+    elements, wrong = sum(part.elements for part in parts), sum(part.wrong for part in parts)
+    unjudged = elements - sum(part.judged for part in parts)
+    message = {
+        "pass": f"{op}: the worst error is {found.worst:.2g} of its budget",
+        "weak": f"{op}: nothing shows that this is right, as {found.reason}",
+        "fail": f"{op}: {wrong:,} of {count(elements, 'element')} wrong; worst {found.message}",
+    }[found.status]
+    if unjudged:
+        message += f"; {unjudged:,} of {count(elements, 'element')} not judged (NaN, overflow or no bounded budget)"
+    return Verdict(found.status, found.reason, message, found.worst, found.rms, elements, wrong, unjudged)

@@ -1,0 +1,66 @@
+"""Running cases, as the command does."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from gpudiff.errors import Exit, UserError, suggest
+from gpudiff.files import make_folder
+from gpudiff.results.model import Check, Results
+from gpudiff.results.store import save
+from gpudiff.results.summary import exit_code, summarise
+
+Effort = Literal["quick", "normal", "deep"]
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """It is true only where `gpudiff run` would exit with 0."""
+
+    exit_code: Exit
+    kernels: dict[str, str]  # case/kernel to "pass", "fail", "caught", "missed", "weak" or "unchecked"
+    failures: list[Check] = field(repr=False)  # but for those that `expect: fail` excuses
+    results: Results = field(repr=False)  # all that results.json holds
+
+    def __bool__(self) -> bool:
+        return self.exit_code == Exit.CLEAN
+
+
+def run(
+    paths: Location | Iterable[Location] = (),
+    *,
+    devices: str | Iterable[str] = (),
+    keyword: str | None = None,
+    only: str | None = None,
+    seed: int = 0,
+    effort: Effort = "normal",
+    timeout: float | None = None,
+    jobs: int | None = None,
+    out: Location | None = None,
+) -> Run:
+    """Check cases as `gpudiff run` does. It prints nothing, and writes results and reports only if given `out`."""
+    from gpudiff import engine, reports
+    from gpudiff.diagnose import diagnose
+
+    if effort not in get_args(Effort):
+        raise UserError(f"unknown effort '{effort}'{suggest(effort, get_args(Effort))}")
+    if (timeout is not None and not 0 < timeout <= 1e6) or (jobs is not None and not 1 <= jobs <= 256):
+        raise UserError("timeout must be from 0 to 1e6 seconds, and jobs from 1 to 256")
+    if out is not None:
+        make_folder(Path(out))
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    patterns = [devices] if isinstance(devices, str) else list(devices)
+    options = engine.Options(patterns, keyword, only, seed=seed, effort=effort, timeout=timeout, jobs=jobs)
+    results = engine.run([Path(path) for path in listed], options, on_failure=diagnose)
+    if not results.complete:
+        raise KeyboardInterrupt
+    if out is not None:
+        save(results, Path(out) / "results.json")
+        reports.write_reports(results, Path(out))
+    rows = summarise(results)
+    cells = [cell for row in rows for cell in row.cells.values()]
+    failures = [failure for cell in cells for failure in cell.failures if not cell.excuses(failure)]
+    return Run(exit_code(results), {row.name: row.verdict for row in rows}, failures, results)

@@ -14,8 +14,8 @@ from gpudiff.case.load import SUFFIXES
 from gpudiff.diagnose import diagnose
 from gpudiff.errors import UserError
 from gpudiff.reports.findings import explain, findings_of
-from gpudiff.reports.junit import why_skipped
 from gpudiff.results.summary import summarise
+from gpudiff.results.wording import why_skipped
 from gpudiff.text import printable
 
 # A project has other YAML files. Any one of these keys marks a case, so that a misspelt one is an error, not a silence.

@@ -106,6 +106,21 @@ def test_a_twin_machine_hides_no_failure(work, order):
     assert "1.0 | 2.0" in outcome.output
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("reason", "expect"), [("crash", "pass"), ("compile", "fail")])
+def test_a_known_failure_on_a_twin_machine_hides_no_graver_one(tmp_path, reason, expect, order):
+    work = Workspace(tmp_path)
+    known = results([check(1, "fail", reason="nonfinite", worst=1e30)], expect=expect)
+    work.accept(known)
+    outcome = work.gate(*[known, results([check(1, "fail", reason=reason, worst=None)], expect=expect)][::order])
+    assert (outcome.exit_code, "NEW FAILURE" in outcome.output) == (1, True)
+
+
+@pytest.mark.parametrize(("failing", "said"), [([], "on 1 device.\n"), ([3], "bring 1 known failure.\n")])
+def test_update_speaks_of_known_failures_only_if_there_are_some(tmp_path, failing, said):
+    assert Workspace(tmp_path).gate(results(sweep(failing)), flags=["--update"]).output.endswith(said)
+
+
 def test_another_effort_is_refused(work):
     outcome = work.gate(results(WHOLE, effort="quick"))
     assert (outcome.exit_code, "--effort normal" in outcome.output) == (2, True)

@@ -123,7 +123,8 @@ def test_passing_skipped_weak_and_unchecked_kernels(show):
 def test_diagnosis_and_each_machine_s_seed(show):
     smallest = check(0, "fail", detail=detail(1, 1))
     found = Diagnosis("sum", "tree", DEVICE, "value", smallest, check(2), ["fails only where n is odd"])
-    page = show(results(sweep(device=GPU)), results(sweep([3]), seed=7, diagnoses=[found]))
+    other = Diagnosis("sum", "tree", DEVICE, "crash", hints=["of another kind of failure"])
+    page = show(results(sweep(device=GPU)), results(sweep([3]), seed=7, diagnoses=[other, found]))
     page.locator(".result.fail").click()
     expect(page.locator("#check")).to_contain_text("fails only where n is odd")
     expect(page.locator(".command")).to_contain_text(f"n=0/normal@{DEVICE}' --seed 7")

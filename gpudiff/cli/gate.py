@@ -40,10 +40,9 @@ def gate(paths: tuple[Path, ...], file: Path, update: bool, everything: bool, ou
             sys.exit(Exit.NOTHING_CHECKED)
         save_baseline(new, file)
         failing = sum(cell.verdict == "fail" for row in summarise(results) for cell in row.cells.values())
-        click.echo(
-            f"Wrote {printable(str(file))}: {count(len(new.kernels), 'kernel')} on "
-            f"{count(len(new.drivers), 'device')}. These results bring {count(failing, 'known failure')}."
-        )
+        size = f"{count(len(new.kernels), 'kernel')} on {count(len(new.drivers), 'device')}"
+        known = f" These results bring {count(failing, 'known failure')}." if failing else ""
+        click.echo(f"Wrote {printable(str(file))}: {size}.{known}")
         if out:
             write_reports(results, out, compare(results, new))
         return

@@ -1,5 +1,6 @@
 """The baseline file: figures pooled by kernel, device and pattern, one pool to a line."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from gpudiff.errors import Place, UserError
 from gpudiff.files import write_atomically
+from gpudiff.results.store import load_versioned
 
 FORMAT = 1
 
@@ -55,25 +57,11 @@ class Baseline(Struct, forbid_unknown_fields=True):
     kernels: dict[str, dict[str, Entry]] = {}  # by "case/kernel", then by device id
 
 
-class _Version(Struct):
-    baseline: int
-
-
 def load_baseline(path: Path) -> Baseline:
-    place = Place(str(path))
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Version).baseline) != FORMAT:
-            raise UserError(f"this baseline is in format {version}; this gpudiff reads format {FORMAT}", place)
-        return msgspec.json.decode(text, type=Baseline)
-    except FileNotFoundError:
-        raise UserError(
-            "there is no such baseline; write one with `gpudiff gate RESULTS --baseline FILE --update`", place
-        ) from None
-    except OSError as error:
-        raise UserError(f"cannot read the baseline: {error.strerror}", place) from None
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UserError(f"not a gpudiff baseline: {error}", place) from None
+    if not os.path.lexists(path):
+        advice = "write one with `gpudiff gate RESULTS --baseline FILE --update`"
+        raise UserError(f"there is no such baseline; {advice}", Place(str(path)))
+    return load_versioned(path, Baseline, "baseline", key="baseline", version=FORMAT)
 
 
 def save_baseline(baseline: Baseline, path: Path) -> None:

@@ -1,59 +1,26 @@
 """What the gate found, as plain data for the reporters."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from gpudiff.errors import Exit
-from gpudiff.results.model import Check
+from gpudiff.results.finding import Finding
 from gpudiff.text import count
 
-Kind = Literal[
-    "incomplete",
-    "other effort",
-    "new failure",
-    "spread",
-    "worse",
-    "drift",
-    "not caught",
-    "coverage lost",
-    "gone",
-    "known failure",
-    "unsure",
-    "now expected",
-    "fixed",
-    "new checks",
-    "new driver",
-    "left out",
+Blocking = Literal[
+    "incomplete", "other effort", "new failure", "spread", "worse", "drift", "not caught", "coverage lost", "gone"
 ]
-HARMLESS: tuple[Kind, ...] = (
-    "known failure",
-    "unsure",
-    "now expected",
-    "fixed",
-    "new checks",
-    "new driver",
-    "left out",
-)
+Harmless = Literal["known failure", "unsure", "now expected", "fixed", "new checks", "new driver", "left out"]
+Kind = Literal[Blocking, Harmless]  # the gravest first
 
 
-class Change(Struct):
+class Change(Finding):
     kind: Kind
-    message: str
-    kernel: str = ""  # "case/kernel"; empty for a whole device or run
-    device: str = ""
-    check: Check | None = None  # one to replay
 
     @property
     def blocks(self) -> bool:
-        return self.kind not in HARMLESS
-
-    @property
-    def subject(self) -> str:
-        return " on ".join(filter(None, (self.kernel, self.device)))
-
-    def __str__(self) -> str:
-        return f"{self.subject}: {self.message}" if self.subject else self.message
+        return self.kind in get_args(Blocking)
 
 
 class Comparison(Struct):

@@ -11,7 +11,7 @@ from gpudiff.gate.rules import Rules
 from gpudiff.gate.scope import asked_for, seeds_behind
 from gpudiff.results.merge import Merged, gaps_of
 from gpudiff.results.model import Results
-from gpudiff.results.summary import NO_EVIDENCE, Row, summarise
+from gpudiff.results.summary import Row, exit_code, summarise
 from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT
 from gpudiff.text import count
 
@@ -47,7 +47,7 @@ def _verdict_changes(row: Row, entries: dict[str, Entry]) -> Iterator[Change]:
     before = [entries[device] for device in row.cells if device in entries]
     if row.verdict == "missed":
         marked = [entry for entry in before if entry.expected]
-        if not marked or any(entry.reasons - {NO_EVIDENCE} for entry in marked):
+        if not marked or any(entry.reasons for entry in marked):  # or else the baseline has accepted the miss
             yield Change("not caught", NOT_CAUGHT, row.name)
     elif row.verdict == "weak" and not any(
         pool.judged or pool.weak for entry in before for pool in entry.pools.values()
@@ -108,6 +108,4 @@ def _exit_code(results: Results, changes: list[Change]) -> Exit:
         return Exit.INTERRUPTED
     if any(change.blocks for change in changes):
         return Exit.FINDINGS
-    idle_shard = results.shard is not None and results.devices and not results.checks
-    checked = any(check.status != "skip" for check in results.checks)
-    return Exit.CLEAN if checked or idle_shard else Exit.NOTHING_CHECKED
+    return Exit.NOTHING_CHECKED if exit_code(results) == Exit.NOTHING_CHECKED else Exit.CLEAN

@@ -49,7 +49,7 @@ def newly_failing(failures: list[Check], known: Pool) -> list[Check]:
 
 def excess(failure: Check) -> float:
     """How far over its budget a wrong value is. Other failures have no size."""
-    return failure.worst or 0.0 if failure.reason == "value" else 0.0
+    return (failure.worst or 0.0) if failure.reason == "value" else 0.0
 
 
 def inexact(checks: Iterable[Check]) -> list[Check]:

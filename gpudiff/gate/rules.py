@@ -29,6 +29,7 @@ BOUNDLESS = 1e20  # an error over a budget of zero has no size to compare
 
 NUMERIC = {"value", "nonfinite"}  # the data decide between these, and whether they show at all
 STRUCTURAL = {"compile", "overrun", "unwritten", "input-changed"}  # no seed excuses one more of these
+REPEATED = NUMERIC | {"overrun", "unwritten", "input-changed"}  # called `unstable` if only some repeats show them
 CUT_SHORT = {"crash", "timeout"}  # the checks after these may be skipped
 
 
@@ -115,7 +116,7 @@ class Rules:
             yield self.change("new failure", message, first)
         elif fresh and self._has_spread(fresh):
             yield self.change("spread", growth, easiest(fresh))
-        elif worse := self._much_worse():
+        elif worse := self._graver() or self._much_worse():
             yield worse
         elif not self.cell.expected:
             yield self.change("known failure", tally, easiest(failures))
@@ -124,9 +125,11 @@ class Rules:
 
     def _of_new_reason(self) -> list[Check]:
         known = self.entry.reasons
-        if self.cell.expected or "unstable" in known:
+        if self.cell.expected:
             return [c for c in self.cell.failures if c.reason == NO_EVIDENCE and c.reason not in known]
-        if not self.same_seed and known != {NO_EVIDENCE}:
+        if "unstable" in known:
+            known |= REPEATED
+        elif not self.same_seed and known != {NO_EVIDENCE}:
             known |= NUMERIC
         return [check for check in self.cell.failures if check.reason not in known]
 
@@ -139,19 +142,25 @@ class Rules:
             beyond_chance(len(pair.fresh), pair.healed) for pair in self.pairs
         )
 
+    def _graver(self) -> Change | None:
+        """A known NaN under one pattern must not cover for a slight error that has become NaN under another."""
+        for pair in self.pairs if self.repeatable else ():
+            for reason, now in pair.now.fail.items():
+                if reason != "value" and now > (then := pair.then.fail.get(reason, 0)):
+                    message = f"`{reason}` failures on {pair.pattern} inputs grew from {then:,} to {now:,}"
+                    return self.change("worse", message, easiest(c for c in pair.checks if c.reason == reason))
+        return None
+
     def _much_worse(self) -> Change | None:
         sized = [pair for pair in self.pairs if pair.then.worst and pair.now.worst]
         if not self.repeatable:
             sized = [pair for pair in sized if max(pair.then.worst, pair.now.worst) < BOUNDLESS]
-        ratios = [pair.now.worst / pair.then.worst for pair in sized]
-        checks = sum(min(pair.then.failed, pair.now.failed) for pair in sized)
-        if sized and (
-            max(ratios) > WORSE
-            if self.repeatable
-            else statistics.median_low(ratios) > WORSE * WORSE_LUCK ** (checks**-0.5)
-        ):
-            pair = sized[ratios.index(max(ratios))]
-            return self._worse(pair.checks, pair.then.worst)
+        if ratios := [pair.now.worst / pair.then.worst for pair in sized]:
+            checks = sum(min(pair.then.failed, pair.now.failed) for pair in sized)
+            growth = max(ratios) if self.repeatable else statistics.median_low(ratios) / WORSE_LUCK ** (checks**-0.5)
+            if growth > WORSE:
+                pair = sized[ratios.index(max(ratios))]
+                return self._worse(pair.checks, pair.then.worst)
         # A slight known failure must not cover for a gross one elsewhere.
         largest = max(pair.then.worst for pair in self.pairs)
         gross = [pair for pair in self.pairs if 0 < largest * WORSE * WORSE_LUCK < pair.now.worst < BOUNDLESS]

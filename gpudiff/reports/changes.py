@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 SHOWN = 10  # of each kind that does not fail the gate
 
 
-def print_comparison(comparison: "Comparison", results: Results | None = None) -> None:
-    """The gravest changes come last, beside the verdict. With `results`, they get replay commands."""
+def print_comparison(comparison: "Comparison", results: Results) -> None:
+    """The gravest changes come last, beside the verdict."""
     groups = [list(group) for _, group in groupby(comparison.changes, key=lambda change: change.kind)]
     for changes in reversed(groups):
         kind, blocks = changes[0].kind, changes[0].blocks
         label = click.style(f"{kind.upper() if blocks else kind:<14}", fg="red" if blocks else None, bold=blocks)
         for change in changes if blocks else changes[:SHOWN]:
             click.echo(f"{label}{_line(str(change))}")
-            if blocks and results and change.check:
+            if blocks and change.check:
                 click.echo(f"{'':<14}{_line(replay(results, change.check))}")
         if not blocks and changes[SHOWN:]:
             click.echo(f"{label}and {len(changes) - SHOWN:,} more")

@@ -1,13 +1,15 @@
 """What is wrong, in the same words for every format, with or without a baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from gpudiff.errors import Exit
+from gpudiff.results.finding import Finding
 from gpudiff.results.merge import gaps_of, seed_of
 from gpudiff.results.model import Check, Results
-from gpudiff.results.summary import Row, replay_command
+from gpudiff.results.summary import Row, exit_code, replay_command
 from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally
 from gpudiff.text import count
 
@@ -17,46 +19,31 @@ if TYPE_CHECKING:
 MAX_MESSAGE = 2000
 
 
-class Finding(NamedTuple):
-    kind: str
-    message: str
-    kernel: str = ""  # "case/kernel"
-    device: str = ""
-    check: Check | None = None
-    blocks: bool = True  # it fails the run, or the gate
-
-    @property
-    def subject(self) -> str:
-        return " on ".join(filter(None, (self.kernel, self.device)))
-
-
 class Findings(NamedTuple):
     headline: str
     clean: bool
     gated: bool
-    items: list[Finding]
+    items: Sequence[Finding]
 
 
 def findings_of(results: Results, rows: list[Row], comparison: "Comparison | None") -> Findings:
     if comparison is not None:
-        items = [Finding(c.kind, c.message, c.kernel, c.device, c.check, c.blocks) for c in comparison.changes]
-        return Findings(comparison.headline, not comparison.exit_code, True, items)
+        return Findings(comparison.headline, not comparison.exit_code, True, comparison.changes)
     items = [Finding("incomplete", gap) for gap in gaps_of(results)]
     items += sorted(
         (finding for row in rows for finding in _of_kernel(row)),
         key=lambda finding: (finding.check is None, finding.check is not None and finding.check.stress),
     )
-    checked = any(check.status != "skip" for check in results.checks)
+    code = exit_code(results)
     if wrong := {finding.kernel for finding in items if finding.kernel}:
         headline = f"{len(wrong):,} of {count(len(rows), 'kernel')} {'needs' if len(wrong) == 1 else 'need'} attention"
     elif items:
         headline = "These results are incomplete"
-    elif not checked:
+    elif code == Exit.NOTHING_CHECKED or not results.checks:
         headline = "Nothing was checked"
     else:
         headline = "No unexpected failure" if any(row.verdict == "caught" for row in rows) else "No check fails"
-    idle_shard = results.shard is not None and bool(results.devices) and not results.checks
-    return Findings(headline, not items and (checked or idle_shard), False, items)
+    return Findings(headline, code == Exit.CLEAN, False, items)
 
 
 def replay(results: Results, check: Check) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from gpudiff.reports.findings import Finding, Findings, explain
+from gpudiff.reports.findings import Findings, explain
+from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Row
 from gpudiff.text import printable

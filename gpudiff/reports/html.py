@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from gpudiff.reports.findings import Findings
 from gpudiff.results.merge import runs_of, seed_of
@@ -49,11 +50,15 @@ def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, An
         for rank, check in enumerate(sorted(cell.failures, key=lambda check: (check.detail is None, check.size)))
     ]
     runs = runs_of(results)
+
+    def numbered(check: Check | None) -> int | None:
+        return number.get(id(check))
+
     return {
         "headline": findings.headline,
         "clean": findings.clean,
         "gated": findings.gated,
-        "findings": [{**f._asdict(), "check": number.get(id(f.check))} for f in findings.items],
+        "findings": [asdict(f) | {"check": numbered(f.check), "blocks": f.blocks} for f in findings.items],
         "runs": [[run.started, run.seconds, run.seed, run.effort, run.shard, run.selection] for run in runs],
         "versions": results.versions,
         "devices": results.devices,
@@ -68,7 +73,7 @@ def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, An
             for row in rows
         ],
         "diagnoses": [
-            [f"{d.case}/{d.kernel}", d.device, d.hints, number.get(id(d.smallest)), number.get(id(d.nearest_pass))]
+            [f"{d.case}/{d.kernel}", d.device, d.reason, d.hints, numbered(d.smallest), numbered(d.nearest_pass)]
             for d in results.diagnoses
         ],
         "listed": listed,
@@ -121,7 +126,7 @@ def _evidence(failures: list[tuple[int, Check]]) -> dict[str, Any]:
 def _detail(detail: Detail) -> dict[str, Any]:
     """Each cell of the heat map becomes a letter: its bin in the histogram."""
     heat = [bytes(map(_BIN, row)).translate(_LETTERS).decode() for row in detail.heat]
-    return {**msgspec.structs.asdict(detail), "heat": heat}
+    return asdict(detail) | {"heat": heat}
 
 
 def _sources(sources: dict[str, str]) -> dict[str, str]:
@@ -135,7 +140,7 @@ def _replays(results: Results) -> dict[str, str]:
     """For each seed and case, the command with a NUL where the quoted id goes."""
     blank = Check(id="\0", case="", kernel="", device="", point={}, values="", status="pass")
     return {
-        f"{run.seed}/{case.name}": replay_command(run, msgspec.structs.replace(blank, case=case.name))
+        f"{run.seed}/{case.name}": replay_command(run, replace(blank, case=case.name))
         for run in runs_of(results)
         for case in run.cases
     }

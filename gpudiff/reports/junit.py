@@ -7,10 +7,11 @@ import re
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gpudiff.reports.findings import Finding, Findings, explain
+from gpudiff.reports.findings import Findings, explain
+from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Cell, Row
-from gpudiff.results.wording import failure_tally
+from gpudiff.results.wording import why_skipped
 from gpudiff.text import printable
 
 
@@ -47,13 +48,3 @@ def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes
     # XML 1.0 cannot hold control characters or these two, even escaped.
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode(errors="replace")
-
-
-def why_skipped(cell: Cell | None) -> str | None:
-    if cell is None:
-        return "not checked on any device"
-    if cell.counts["fail"]:
-        return f"{'expected failure' if cell.verdict == 'caught' else 'known failure'}: {failure_tally(cell)}"
-    if cell.counts["pass"]:
-        return None
-    return f"{'every check is weak' if cell.counts['weak'] else 'not checked'}: {cell.checks[0].reason}"

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import get_args
 
 from msgspec.structs import replace
 
 from gpudiff.errors import Place, UserError
-from gpudiff.results.model import Check, Device, Results, Selection
+from gpudiff.results.model import Check, Device, Reason, Results, Selection
 from gpudiff.results.store import load
 
 # When two runs hold the same check, a failure is never lost, and evidence beats the lack of it.
 _RANK = {"skip": 0, "weak": 1, "pass": 2, "fail": 3}
+# Of two failures the later kind is kept: a known NaN must not hide a crash, nor an expected fault a compile error.
+_GRAVITY: dict[str | None, int] = {reason: rank for rank, reason in enumerate(get_args(Reason))}
 
 
 class Merged(Results, kw_only=True):
@@ -102,8 +105,8 @@ def _consistent(run: Results, file: Path) -> Results:
     return run
 
 
-def _badness(check: Check) -> tuple[int, bool, float]:
-    return _RANK[check.status], check.reason != "value", check.worst or 0.0
+def _badness(check: Check) -> tuple[int, int, float]:
+    return _RANK[check.status], _GRAVITY.get(check.reason, 0), check.worst or 0.0
 
 
 def _distinct(texts: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """results.json on disk."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -8,9 +9,7 @@ from gpudiff.errors import Place, UserError
 from gpudiff.files import write_atomically
 from gpudiff.results.model import FORMAT, Results
 
-
-class _Version(msgspec.Struct):
-    format: int
+Contents = TypeVar("Contents")
 
 
 def save(results: Results, path: Path) -> None:
@@ -18,15 +17,19 @@ def save(results: Results, path: Path) -> None:
 
 
 def load(path: Path) -> Results:
+    return load_versioned(path, Results, "results file", key="format", version=FORMAT)
+
+
+def load_versioned(path: Path, type_: type[Contents], noun: str, key: str, version: int) -> Contents:
+    """The version, under `key`, is read first: another format is to be named as that, not as damage."""
     place = Place(str(path))
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
-            raise UserError(
-                f"these results are in format {version}; this gpudiff reads format {FORMAT}", place
-            )
-        return msgspec.json.decode(text, type=Results)
+        header = msgspec.json.decode(text, type=msgspec.defstruct("Header", [(key, int)]))
+        if (found := getattr(header, key)) != version:
+            raise UserError(f"this {noun} is in format {found}; this gpudiff reads format {version}", place)
+        return msgspec.json.decode(text, type=type_)
     except OSError as error:
-        raise UserError(f"cannot read results: {error.strerror}", place) from None
+        raise UserError(f"cannot read the {noun}: {error.strerror}", place) from None
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UserError(f"not a gpudiff results file: {error}", place) from None
+        raise UserError(f"not a gpudiff {noun}: {error}", place) from None

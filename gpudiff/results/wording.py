@@ -18,6 +18,17 @@ def failure_tally(cell: Cell) -> str:
     return f"{len(failures):,} of {count(len(cell.checks), 'check')} {verb} ({reasons}){only}"
 
 
+def why_skipped(cell: Cell | None) -> str | None:
+    """Why a test that does not fail the build is no pass either."""
+    if cell is None:
+        return "not checked on any device"
+    if cell.counts["fail"]:
+        return f"{'expected failure' if cell.verdict == 'caught' else 'known failure'}: {failure_tally(cell)}"
+    if cell.counts["pass"]:
+        return None
+    return f"{'every check is weak' if cell.counts['weak'] else 'not checked'}: {cell.checks[0].reason}"
+
+
 def easiest(failures: Iterable[Check]) -> Check:
     """The one to debug first."""
     return min(failures, key=lambda check: (check.stress, check.detail is None, check.size))

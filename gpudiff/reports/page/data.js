@@ -33,10 +33,10 @@ function makeCell(kernel, device, verdict, checks) {
   return cell;
 }
 
-for (const [id, device, hints, smallest, nearest] of data.diagnoses) {
+for (const [id, device, reason, hints, smallest, nearest] of data.diagnoses) {
   const cell = kernelNamed.get(id)?.cells.find((cell) => cell.device === device);
   for (const check of present([checks[smallest], checks[nearest]])) check.cell = cell;
-  cell?.diagnoses.push({ hints, smallest: checks[smallest], nearest: checks[nearest] });
+  cell?.diagnoses.push({ reason, hints, smallest: checks[smallest], nearest: checks[nearest] });
 }
 
 const detailOf = (check) => data.details[check.index];
@@ -50,8 +50,9 @@ function replayOf(check) {
 }
 
 function describe(check) {
-  const point = Object.entries(check.point).map(([name, value]) => `${name}=${value}`).join(" ");
-  return present([point, `${check.values} inputs`, check.layout !== "dense" && `${check.layout} layout`]).join(", ");
+  const spelt = (value) => (Array.isArray(value) ? `[${value.map(spelt).join(", ")}]` : value);
+  const point = Object.entries(check.point).map(([name, value]) => `${name}=${spelt(value)}`).join(" ");
+  return present([point, `${check.values} inputs`, check.layout !== "dense" && `${check.layout} views`]).join(", ");
 }
 
 // The easiest to debug come first.

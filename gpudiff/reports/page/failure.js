@@ -16,7 +16,7 @@ const REASONS = {
 function checkView(check) {
   const detail = detailOf(check);
   const failed = check.status === "fail";
-  const diagnosis = failed && check.cell.diagnoses.find(({ smallest }) => !smallest || smallest.reason === check.reason);
+  const diagnosis = failed && check.cell.diagnoses.find(({ reason }) => reason === check.reason);
   const link = (other) => other && other !== check && h("a", { href: checkLink(other) }, describe(other));
   const message = messageOf(check);
   return h("div.card.padded", { id: "check" },

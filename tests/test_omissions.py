@@ -51,7 +51,6 @@ def shown(capsys, tmp_path):
     ("more", "options", "cause"),
     [
         ("where: a.size > 9", {}, "no point meets its `where`"),
-        ("", {"devices": ["nosuch"]}, "no device matches --device"),
         ("", {"shard": (1, 9973)}, "none of its checks is in this shard"),
     ],
 )

@@ -161,6 +161,10 @@ def _first_line(text: str | None) -> str:
     return (text or "").partition("\n")[0][:200]
 
 
+def _has_device(results: Results, row: Row) -> bool:
+    return any(device.id.startswith(f"{row.kernel.backend}:") for device in results.devices)
+
+
 def _why_unchecked(results: Results, row: Row) -> str:
     backend = row.kernel.backend
     if weakness := _commonest(row, "weak"):
@@ -169,7 +173,7 @@ def _why_unchecked(results: Results, row: Row) -> str:
         return "every check was skipped"
     if backend in results.missing:
         return f"no {backend} device; {results.missing[backend]}"
-    if not any(device.id.startswith(f"{backend}:") for device in results.devices):
+    if not _has_device(results, row):
         return "no device matches --device; see `gpudiff devices`"
     if not results.complete:
         return "interrupted"
@@ -178,7 +182,7 @@ def _why_unchecked(results: Results, row: Row) -> str:
 
 def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     if not results.checks and results.complete:
-        driverless = any(row.kernel.backend in results.missing for row in rows)
+        driverless = not all(_has_device(results, row) for row in rows)
         why = " `gpudiff drivers install` brings software GPUs." * driverless if rows else " No kernel matches -k."
         return [_styled(f"Nothing was checked.{why}", "unchecked")]
     verdicts = Counter(row.verdict for row in rows)

@@ -1,12 +1,14 @@
 """gpudiff repro"""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gpudiff.cli import _options
+from gpudiff.errors import Exit
 from gpudiff.text import printable
 
 
@@ -33,7 +35,7 @@ def repro(paths: tuple[Path, ...], out: Path, **options: Any) -> None:
         (str(check.reason), (check.message or "").partition("\n")[0]),
         ("report", str(out / "README.md")),
         ("run", shlex.join(["python", str(out / "repro.py")])),
-        *(("fix" * (i == 0), str(out / name)) for i, name in enumerate(exported.kernels)),
+        *(("" if i else "fix", str(out / name)) for i, name in enumerate(exported.kernels)),
     ]
     lines = [f"Exported {check.case} / {check.kernel} on {check.device}"]
     click.echo(printable("\n".join(lines + [f"  {label:13} {text}" for label, text in entries])))
@@ -41,4 +43,4 @@ def repro(paths: tuple[Path, ...], out: Path, **options: Any) -> None:
         click.echo(
             printable(f"warning: the script did not show the bug when it ran here:\n{exported.output}"), err=True
         )
-        raise SystemExit(1)
+        sys.exit(Exit.FINDINGS)

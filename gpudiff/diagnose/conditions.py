@@ -63,10 +63,10 @@ def _remainders(name: str, values: range, seen: list[int]) -> Iterator[Condition
     period = math.gcd(*(value - seen[0] for value in seen))
     # Three values have to agree on a period; two say little more than odd or even.
     periods = [tile for tile in _TILES if period % tile == 0 and values.step % tile and (len(seen) > 2 or tile == 2)]
-    for tile in periods[-1:]:
-        yield _one_remainder(name, tile, seen[0] % tile, values.step)
-    for tile in [tile for tile in _TILES if 2 * tile <= values[-1] and all(value % tile for value in seen)][:1]:
-        yield _any_remainder(name, tile, values.step)
+    if periods:
+        yield _one_remainder(name, periods[-1], seen[0] % periods[-1], values.step)
+    if uneven := [tile for tile in _TILES if 2 * tile <= values[-1] and all(value % tile for value in seen)]:
+        yield _any_remainder(name, uneven[0], values.step)
 
 
 def _one_remainder(name: str, tile: int, remainder: int, step: int) -> Condition:

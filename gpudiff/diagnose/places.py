@@ -36,12 +36,11 @@ def _span(sample: Sample, axis: int) -> _Span:
 def _along(spans: list[_Span]) -> str | None:
     firsts, extents = {span.first for span in spans}, {span.extent for span in spans}
     first = min(firsts)
-    # The elements of a row go wrong together, so each index counts for a few at most.
-    evidence = sum(span.first * min(span.wrong / (span.extent - span.first), 4) for span in spans)
     if len(spans) == 1:
         evidence = spans[0].first * spans[0].wrong / (spans[0].last + 1 - spans[0].first)
         return f"from index {first} to {spans[0].last}" if evidence >= _EVIDENCE else None
-    if evidence < _EVIDENCE:
+    # The elements of a row go wrong together, so each index counts for a few at most.
+    if sum(span.first * min(span.wrong / (span.extent - span.first), 4) for span in spans) < _EVIDENCE:
         return None
     if firsts == {1}:
         return "after the first"

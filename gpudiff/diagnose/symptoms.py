@@ -65,7 +65,8 @@ def row_factors(samples: list[Sample]) -> Iterator[str]:
             same = factors.size > 2 and np.ptp(factors) <= min(abs(mean - 1), abs(mean)) / 20
             digits = 3 - min(0, math.floor(math.log10(abs(mean - 1)))) if same else 0
             which = f"{SAME_FACTOR}, {mean:.{digits}g}" if same else "one factor"
-            yield f"each wrong row of {samples[0].name} is off by {which}{', before the bias is added' * biased}"
+            when = ", before the bias is added" if biased else ""
+            yield f"each wrong row of {samples[0].name} is off by {which}{when}"
             return
 
 

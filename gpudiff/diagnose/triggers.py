@@ -41,8 +41,11 @@ def triggers(bench: Bench) -> Iterator[str]:
     found = [condition for condition in found if _unrefuted(bench, condition)]
     factors, order = {condition.factor for condition in found}, list(bench.case.sweep)
     sizes = sorted((c for c in found if c.factor in order), key=lambda c: (order.index(c.factor), "%" in c.text))
-    only = [f"where {' and '.join(condition.text for condition in sizes)}"] * bool(sizes and predictive)
-    only += [f"on {_listed(bench, LAYOUT)} views"] * (LAYOUT in factors)
+    only = []
+    if sizes and predictive:
+        only.append(f"where {' and '.join(condition.text for condition in sizes)}")
+    if LAYOUT in factors:
+        only.append(f"on {_listed(bench, LAYOUT)} views")
     if only:
         yield f"fails only {', '.join(only)}"
     # Whether a pattern fails is partly luck, so this says what was seen and no more.
@@ -53,7 +56,7 @@ def triggers(bench: Bench) -> Iterator[str]:
 def _listed(bench: Bench, factor: str) -> str:
     counts = Counter(factors_of(check)[factor] for check in bench.having("fail"))
     words = sorted((value for value, _ in counts.most_common(_LISTED)), key=lambda v: bench.space.rank(factor, v))
-    *most, last = words + ["other"] * (len(counts) > _LISTED)
+    *most, last = [*words, "other"] if len(counts) > _LISTED else words
     return f"{', '.join(most)} or {last}" if most else last
 
 
@@ -69,14 +72,14 @@ def _on_values(bench: Bench) -> list[Condition]:
     plainest = bench.space.choices[VALUES][0]
     condition = Condition("", VALUES, lambda row: row[VALUES] != plainest, lambda _: [plainest])
     holds = _unrefuted(bench, condition) and _survives(bench, condition, [], 2 * _ANCHORS) and _steady(bench, condition)
-    return [condition] * holds
+    return [condition] if holds else []
 
 
 def _on_layout(bench: Bench) -> list[Condition]:
     """A probe that finds one more failing layout adds it to the list."""
     while "dense" not in (failing := {check.layout for check in bench.having("fail")}):
         if _survives(bench, condition := among(bench.space, LAYOUT, list(failing)), []):
-            return [condition] * _steady(bench, condition)
+            return [condition] if _steady(bench, condition) else []
         if _unrefuted(bench, condition):
             break
     return []

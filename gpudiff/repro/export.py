@@ -89,7 +89,7 @@ def _failure(paths: list[Path], options: Options, session: Session) -> tuple[Tri
         if check.status == "fail":
             return trial, trial.attempts[0]
         word = {"pass": "passes", "weak": "is weak", "skip": "is skipped"}[check.status]
-        seen.append(f"{word} on {device}{f' ({check.reason})' * bool(check.reason)}")
+        seen.append(f"{word} on {device}" + (f" ({check.reason})" if check.reason else ""))
     raise UserError(f"there is no failure to export: with --seed {options.seed} this check {', and '.join(seen)}")
 
 

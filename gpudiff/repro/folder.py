@@ -31,7 +31,8 @@ class Folder:
 
     def kernel(self, name: str, content: str | bytes) -> str:
         name = self.write(f"kernel/{name}", content)
-        self.kernels += [name] * (name not in self.kernels)
+        if name not in self.kernels:
+            self.kernels.append(name)
         return name
 
     def array(self, stem: str, values: Array | dict[str, Any]) -> str:

@@ -24,9 +24,9 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
     sources = [source(step, scope) for step in steps]
     if backend == "wgpu":
         f16 = any(re.search(r"\benable\b[^;]*\bf16\b", program.text) for program in programs)
-        yield (
-            plain := _launches(folder, attempt, wgsl_files(folder, sources), False) | {"features": ["shader-f16"] * f16}
-        )
+        plain = _launches(folder, attempt, wgsl_files(folder, sources))
+        plain["features"] = ["shader-f16"] if f16 else []
+        yield plain
         if reverse := wgsl.mirrored(plain, attempt.launches[0]):
             folder.notes.append(
                 "The script runs each group's invocations in reverse order, which WGSL allows. "
@@ -36,14 +36,14 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
         return
     can_trim = all(program.trimmed for program in programs)
     if not (can_trim and any("<<<" in each.expanded for each in sources)):  # NVRTC never takes host code
-        yield _launches(folder, attempt, c_files(folder, steps, sources), False)
+        yield _launches(folder, attempt, c_files(folder, steps, sources))
     if can_trim:
         shutil.rmtree(folder.path / "kernel", ignore_errors=True)
         folder.kernels, folder.notes = [], []
-        yield _launches(folder, attempt, trimmed_files(folder, programs), True)
+        yield _launches(folder, attempt, trimmed_files(folder, programs), trimmed=True)
 
 
-def _launches(folder: Folder, attempt: Attempt, steps: list[Json], trimmed: bool) -> Json:
+def _launches(folder: Folder, attempt: Attempt, steps: list[Json], trimmed: bool = False) -> Json:
     """Completes the steps, which name their files."""
     backend, launch = attempt.kernel.backend, attempt.launches[0]
     for step, dispatch in zip(steps, launch.dispatches, strict=True):
@@ -113,7 +113,7 @@ def _add_cuda(step: Json, dispatch: Dispatch, folder: Folder, trimmed: bool) -> 
     program = dispatch.program
     step["options"] = nvrtc.nvrtc_options(program.options)
     step |= {"groups": dispatch.groups, "group_size": dispatch.group_size, "shared_bytes": dispatch.shared_bytes}
-    folder.write("host/prelude.h", nvrtc.PRELUDE + nvrtc.STD * (trimmed and "std::" in program.trimmed))
+    folder.write("host/prelude.h", nvrtc.PRELUDE + (nvrtc.STD if trimmed and "std::" in program.trimmed else ""))
     toolkit = nvrtc.header_folders()
     for _, name in nvrtc.INCLUDE.findall(program.text):
         if not nvrtc.can_read(name, toolkit) and re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name):

@@ -75,9 +75,8 @@ def report(folder: Folder, trial: Trial, attempt: Attempt, seed: int, output: st
         *_PIP[kernel.backend],
         *(name for id_, name in _DEVICE_PIP.items() if device.id.startswith(id_)),
     ]
-    packages += ["ml_dtypes"] * any(
-        view.type is DTYPES["bf16"] for image in attempt.images for view in image.inputs + image.outputs
-    )
+    if any(view.type is DTYPES["bf16"] for image in attempt.images for view in image.inputs + image.outputs):
+        packages.append("ml_dtypes")
     attrs = ", ".join([*trial.views, *(f"{name}={value!r}" for name, value in trial.attrs.items())])
     precision = declared(kernel, trial.scope.on(kernel, device))
     facts = [
@@ -136,7 +135,7 @@ def _fence(text: str, least: int) -> str:
 
 def _span(text: str) -> str:
     fence = _fence(text, 1)
-    space = " " * (fence != "`")
+    space = "" if fence == "`" else " "
     return f"{fence}{space}{printable(' '.join(text.split())) or ' '}{space}{fence}"
 
 

@@ -45,7 +45,8 @@ def _commented(source: Source) -> str:
     for code, place in zip(source.expanded.split("\n"), source.places, strict=True):
         written, bare = (own[min(place.line, len(own)) - 1] for own in files[place.file])
         tail = written[len(bare.rstrip()) :]
-        lines.append(written if code == bare else code.rstrip() + tail * tail.lstrip().startswith("//"))
+        comment = tail if tail.lstrip().startswith("//") else ""
+        lines.append(written if code == bare else code.rstrip() + comment)
     text = "\n".join(lines)
     # A block comment that began on a line which has changed cannot be put back.
     return text if without_comments(text, True).split() == source.expanded.split() else source.expanded

@@ -88,3 +88,9 @@ def test_a_forgotten_dtype_is_the_cases_mistake(run, case, inputs, line, cause):
 def test_a_tolerance_key_says_why_there_is_none(run, case):
     with pytest.raises(UserError, match="works out the tolerance"):
         run(case("atol: 0.001"))
+
+
+@pytest.mark.parametrize("kind", ["absolute", "relative"])
+def test_a_negative_approximation_is_refused(run, case, kind):
+    with pytest.raises(UserError, match="cannot be negative"):
+        run(case(f"precision: {{approximation: {{{kind}: -1e-9, reason: a slip}}}}"))

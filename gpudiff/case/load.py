@@ -173,6 +173,8 @@ def _marked(given: schema.Marks, file: schema.File, name: str, backend: str) -> 
     declared = [p for p in (file.precision, given.precision) if p is not None]
     merged = {key: value for p in declared for key, value in vars(p).items() if value is not None}
     precision = schema.Precision(**merged)
+    if (approximation := precision.approximation) and min(approximation.absolute, approximation.relative) < 0:
+        raise UserError("the size of an approximation cannot be negative", approximation.at())
     expect_on = _listed(given.expect_on)
     if expect_on and given.expect != "fail":
         raise UserError("expect_on limits `expect: fail`, which this kernel lacks", given.at("expect_on"))
@@ -206,7 +208,7 @@ def _pass(own: schema.Launch, kernel: schema.Kernel) -> Pass:
         name, _, function = source.name.rpartition(":")
         source, entry = source.with_name(name), schema.Text(Expression.constant(function, place))
     if source.suffix.lower() not in LANGUAGES:
-        raise UserError(f"cannot tell the language of {source.name}; it must end in {', '.join(LANGUAGES)}", place)
+        raise UserError(f"cannot tell the language of {source}; it must end in {', '.join(LANGUAGES)}", place)
     sized = own if own.groups or own.threads else kernel
     if source.suffix != ".py" and (sized.groups is None) == (sized.threads is None):
         raise UserError("a kernel needs either 'groups' or 'threads'", own.at())

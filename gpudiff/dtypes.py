@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,10 +27,11 @@ class DType:
         if self.name == "bf16":
             import ml_dtypes  # slower to load than numpy itself
 
-            return np.dtype(ml_dtypes.bfloat16)
+            return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
         code = f"{self.kind}{self.itemsize}"
         # The metadata lets an op tell 4-bit data from bytes.
-        return np.dtype(code, metadata={"bits": 4}) if self.nibbles else np.dtype(code)
+        made: np.dtype[Any] = np.dtype(code, metadata={"bits": 4}) if self.nibbles else np.dtype(code)
+        return made
 
     @cached_property
     def is_float(self) -> bool:

@@ -1,6 +1,10 @@
-"""What `--device` and `-k` select."""
+"""What `--device`, `-k` and `--effort` select."""
 
 from collections.abc import Collection, Sequence
+from typing import Literal, get_args
+
+Effort = Literal["quick", "normal", "deep"]
+EFFORTS: tuple[str, ...] = get_args(Effort)
 
 
 def select_devices(patterns: Sequence[str], ids: Collection[str]) -> list[str]:

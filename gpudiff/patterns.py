@@ -146,6 +146,7 @@ GENERAL: dict[str, Callable[[Draw], Array]] = {
 # These suit only some ops, which ask for them.
 SPECIAL: dict[str, Callable[[Draw], Array]] = {
     "extremes": _extremes,
+    "halves": lambda draw: (_positions(draw) - 126) / 2,  # ties for rounding, of both signs and parities
     "masked": lambda draw: _hidden(draw, -np.inf, whole_rows=False),
     "masked-lowest": lambda draw: _hidden(draw, draw.dtype.limits[0], whole_rows=False),
     "masked-rows": lambda draw: _hidden(draw, -np.inf, whole_rows=True),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gpudiff.filters import EFFORTS
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gpudiff", "GPU kernel accuracy")
@@ -10,7 +12,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--gpudiff-device", action="append", default=[], metavar="TEXT", help="A device id or part of one; repeatable."
     )
     group.addoption("--gpudiff-seed", type=int, default=0, metavar="N", help="The seed of the inputs.")
-    group.addoption("--gpudiff-effort", choices=("quick", "normal", "deep"), default="normal", help="How much to try.")
+    group.addoption("--gpudiff-effort", choices=EFFORTS, default="normal", help="How much to try.")
     parser.addini("gpudiff", "Collect gpudiff case files, as --gpudiff does.", type="bool", default=False)
 
 

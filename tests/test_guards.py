@@ -125,6 +125,14 @@ def test_one_fault_in_a_large_check_shows(run, write, fault, reason, words):
         assert (found.detail.wrong, sum(cell > 1 for row in found.detail.heat for cell in row)) == (1, 1)
 
 
+def test_a_users_op_meets_ties(run, write):
+    write("op.py", "import numpy as np\ndef nearest(a, b):\n    return np.round(a)\n")
+    write("add.cl", OPENCL.replace("BODY", "y[i] = round(a[i])"))
+    case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}")
+    results = run(write("case.yaml", case.replace("op: add", "op: op.py:nearest")))
+    assert "halves" in {check.values for check in results.checks if check.status == "fail"}
+
+
 def test_a_check_of_no_elements_is_no_evidence(run, write):
     write("add.cl", OPENCL.replace("BODY", "y[i] = -sum"))
     case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}").replace("[5, 70]", "[0]")

@@ -45,6 +45,13 @@ def test_verdicts(check, code, status, reason):
     assert {(found.status, found.reason) for found in check(code)} == {(status, reason)}
 
 
+def test_fractions_do_not_pass_for_integers(run, write):
+    write("kernel.py", "def kernel(a, b):\n    return (a + b) * 1.0000001")
+    inputs = "{a: {shape: [9], dtype: i32}, b: {shape: [9], dtype: i32}}"
+    case = f"op: add\ninputs: {inputs}\noutputs: {{y: {{}}}}\nkernels: [{{source: 'kernel.py:kernel'}}]"
+    assert {check.reason for check in run(write("case.yaml", case), devices=["python"]).checks} == {"value"}
+
+
 def test_an_exception_is_a_crash_at_its_line(check):
     (found,) = check("def kernel(x):\n    return 1 / 0", only="case/kernel/rows=3,cols=5,T=f32/normal")
     assert found.reason == "crash"

@@ -4,15 +4,14 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
 
-from gpudiff.errors import Exit, UserError, suggest
+from gpudiff.errors import Exit
 from gpudiff.files import make_folder
+from gpudiff.filters import Effort
 from gpudiff.results.model import Check, Results
 from gpudiff.results.store import save
 from gpudiff.results.summary import exit_code, summarise
 
-Effort = Literal["quick", "normal", "deep"]
 Location = str | os.PathLike[str]
 
 
@@ -45,10 +44,6 @@ def run(
     from gpudiff import engine, reports
     from gpudiff.diagnose import diagnose
 
-    if effort not in get_args(Effort):
-        raise UserError(f"unknown effort '{effort}'{suggest(effort, get_args(Effort))}")
-    if (timeout is not None and not 0 < timeout <= 1e6) or (jobs is not None and not 1 <= jobs <= 256):
-        raise UserError("timeout must be from 0 to 1e6 seconds, and jobs from 1 to 256")
     if out is not None:
         make_folder(Path(out))
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths

@@ -24,6 +24,10 @@ def read_inputs(launch: Launch, before: list[Array]) -> dict[str, Array]:
     return arrays
 
 
+def _inside(array: Array, low: float, high: float) -> Array:
+    return np.asarray((array >= low) & (array <= high))
+
+
 def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Array]) -> list[Array]:
     """The buffers with these outputs in their places."""
     assert launch.node is not None
@@ -34,5 +38,7 @@ def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Arra
                 raise Fault("value", f"{name} has the shape {list(array.shape)}, expected {list(view.shape)}")
             with np.errstate(all="ignore"):
                 values = array.astype(view.type.numpy, copy=False)
+            if not view.type.is_float and not ((values == array) & _inside(array, *view.type.limits)).all():
+                raise Fault("value", f"{name} has {array.dtype} values that {view.dtype} cannot hold")
             view.within(after[slot(launch, view)][FRONT:])[...] = pack_nibbles(values) if view.type.nibbles else values
     return after

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpudiff.dtypes import Array
+from gpudiff.filters import EFFORTS
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Program
-
 
 REFUSED = 77  # a worker's exit code, where a runtime can refuse a launch only by ending the process
 
@@ -18,7 +18,7 @@ class Driver(NamedTuple):
     """A process to look for devices in. Earlier drivers keep the bare ids."""
 
     environment: Mapping[str, str | None]  # None unsets a variable
-    efforts: tuple[str, ...] = ("quick", "normal", "deep")
+    efforts: tuple[str, ...] = EFFORTS
     suffix: str = ""  # for the ids of its devices
 
 

@@ -73,7 +73,7 @@ class Handle:
                         outcomes[i] = Outcome("skip", reason)
                 pending = deque(item for item in pending if item[0] not in outcomes)
                 if pending and self._worker is None and isinstance(problem := self.open(), str):
-                    outcomes |= {i: Outcome("crash", f"the device did not come back: {problem}") for i, _ in pending}
+                    outcomes |= {i: Outcome("skip", f"the device did not come back: {problem}") for i, _ in pending}
                     break
                 if pending and (death := self._attempt(arenas, pending, timeout, outcomes)):
                     i, launch = pending[0]
@@ -128,6 +128,8 @@ class Handle:
         from_outside = isinstance(death, Died) and death.code in (-signal.SIGKILL, -signal.SIGTERM)
         if deaths < (_ATTEMPTS if from_outside else 1 if self._tally[launch.kernel, "crash"] else 2):
             return None
+        if from_outside:
+            return Outcome("skip", "its process keeps being killed, perhaps for want of memory")
         return death if isinstance(death, Outcome) else Outcome("crash", f"the driver's process died: {death}")
 
     def _given_up(self, kernel: str) -> str | None:

@@ -25,8 +25,8 @@ _WEBGPU, _CPU, _CUDA = "WebGpuExecutionProvider", "CPUExecutionProvider", "CUDAE
 _REMOTE = "AzureExecutionProvider"  # it has no kernels
 _SESSIONS = 16
 _DTYPES = {number: DTYPES[name] for name, number in TYPES.items()}
-_FALLBACK = "assigned to the default CPU EP"
-_REFUSAL = re.compile(
+FALLBACK = "assigned to the default CPU EP"
+REFUSAL = re.compile(
     r"NOT_IMPLEMENTED|INVALID_GRAPH|Type Error|not (yet |currently )?(support|implement)|unsupported|only supports?"
     r"|official released onnx opset|Provider type for \w+ node .* is not set",
     re.I,
@@ -116,11 +116,11 @@ class OnnxRuntime(OnnxDevice):
 
 
 def _explained(message: str, form: Onnx) -> Skip | Fault:
-    if _FALLBACK in message:
+    if FALLBACK in message:
         return Skip(f"{form} would fall back to the CPU")
     if re.search(r"WGSL|ShaderModule|compute pipeline", message):
         return Fault("compile", message)
-    if _REFUSAL.search(message):
+    if REFUSAL.search(message):
         return Skip(f"{form} is refused: {message.rpartition('Status Message: ')[2].strip()}")
     return Fault("crash", message)
 

@@ -232,7 +232,5 @@ class OpenCL(Device):
         local = max(local, kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.device))
         if local > self.info.local_memory:
             raise Skip(f"{local:,} bytes of local memory are over the device's {self.info.local_memory:,}")
-        threads = [groups * each for groups, each in zip(dispatch.groups, size or (1, 1, 1), strict=True)]
-        axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
-        if all(threads):
-            cl.enqueue_nd_range_kernel(self.queue, kernel, threads[:axes], size and size[:axes])
+        if all(dispatch.groups):
+            cl.enqueue_nd_range_kernel(self.queue, kernel, *dispatch.nd_range)

@@ -24,12 +24,12 @@ REMEDY = "pip install onnx openvino"
 _MODELS = 4
 _CAPABILITIES = {"f16": "FP16", "bf16": "BF16"}
 _NOT_KERNELS = ("Input", "Output", "Const", "Reorder", "Convert")
-_REFUSAL = re.compile(
+REFUSAL = re.compile(
     r"No conversion rule|n[o']t (yet |currently )?(support|implement)|unsupported|only supports?", re.I
 )
 
 # Ops that OpenVINO has and ONNX lacks. Each takes the opset module, the call, and the inputs in the op's order.
-_NATIVE: dict[str, Callable[..., Any]] = {
+NATIVE: dict[str, Callable[..., Any]] = {
     "mvn": lambda ops, c, x: ops.mvn(x, np.ravel(c.axes), bool(c.normalize_variance), c.eps, c.eps_mode),
 }
 
@@ -64,7 +64,7 @@ class OpenVino(OnnxDevice):
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
         node = launch.node
         assert node is not None
-        if node.op not in _NATIVE:
+        if node.op not in NATIVE:
             return super().run(launch, compiled, before)
         ops, call = self.ov.opset13, Call(node)
         parameters = [
@@ -72,13 +72,13 @@ class OpenVino(OnnxDevice):
             for name in call.tensors
             if name in call
         ]
-        graph = self.ov.Model(_NATIVE[node.op](ops, call, *parameters), parameters)
-        outputs = self._infer(node, self._compile(graph, *_precision(node)), read_inputs(launch, before))
+        graph = self.ov.Model(NATIVE[node.op](ops, call, *parameters), parameters)
+        outputs = self._infer(node, self._compile(graph, *precision_of(node)), read_inputs(launch, before))
         return write_outputs(launch, before, outputs)
 
     def infer(self, node: Node, inputs: Mapping[str, Array], form: Onnx) -> dict[str, Array]:
         return self._infer(
-            node, self.compiled(model(node, inputs, form).SerializeToString(), *_precision(node)), inputs
+            node, self.compiled(model(node, inputs, form).SerializeToString(), *precision_of(node)), inputs
         )
 
     def _type(self, dtype: str) -> Any:
@@ -119,7 +119,7 @@ class OpenVino(OnnxDevice):
         return dict(zip(wanted, map(_array, request.output_tensors), strict=False))
 
 
-def _precision(node: Node) -> tuple[str, bool]:
+def precision_of(node: Node) -> tuple[str, bool]:
     return node.precision.get("intermediates", "f32"), node.precision.get("operands") == "q8"
 
 
@@ -138,7 +138,7 @@ def _gist(error: Exception) -> str:
 
 def _explained(error: Exception, reason: str) -> Skip | Fault:
     return (
-        Skip(f"OpenVINO refuses the node: {_gist(error)}") if _REFUSAL.search(str(error)) else Fault(reason, str(error))
+        Skip(f"OpenVINO refuses the node: {_gist(error)}") if REFUSAL.search(str(error)) else Fault(reason, str(error))
     )
 
 

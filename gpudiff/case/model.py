@@ -14,6 +14,7 @@ Point = dict[str, Any]
 
 # The backend for each kind of source. A runtime is a backend of its own name.
 LANGUAGES = {".wgsl": "wgpu", ".cl": "opencl", ".cu": "cuda", ".cuh": "cuda", ".py": "python"}
+COMPILED = ("wgpu", "opencl", "cuda")  # the backends that build and launch a source
 RUNTIMES = ("onnxruntime", "ggml", "openvino")
 
 

@@ -53,9 +53,10 @@ def main() -> None:
     try:
         cli(prog_name="gpudiff")
     except SystemExit as end:
-        if end.code == Exit.INTERRUPTED:  # without waiting for threads that are still in the oracle
+        # Threads may still be in the oracle; and rattler's can abort an interpreter that is shutting down.
+        if end.code == Exit.INTERRUPTED or "rattler" in sys.modules:
             sys.stdout.flush()
-            os._exit(Exit.INTERRUPTED)
+            os._exit(int(end.code or 0))
         gc.freeze()  # which spares the last collection
         raise
     except Exception:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from gpudiff.filters import EFFORTS
+
 paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 devices = click.option(
     "--device", "devices", metavar="TEXT", multiple=True, help="A device's id, or part of one. Repeatable."
@@ -12,7 +14,7 @@ keyword = click.option("-k", "keyword", metavar="TEXT", help="Only kernels whose
 seed = click.option("--seed", type=int, default=0, show_default=True, help="Changes the drawn numbers, not the sizes.")
 effort = click.option(
     "--effort",
-    type=click.Choice(["quick", "normal", "deep"]),
+    type=click.Choice(EFFORTS),
     default="normal",
     show_default=True,
     help="How many checks. Deep adds real-model shapes, repeats and more devices.",
@@ -20,7 +22,7 @@ effort = click.option(
 timeout = click.option(
     "--timeout",
     metavar="SECONDS",
-    type=click.FloatRange(0, 1e6, min_open=True),
+    type=float,
     help="For each check.  [default: 30; 600 at deep]",
 )
-jobs = click.option("--jobs", metavar="N", type=click.IntRange(1, 256), help="Oracle processes.  [default: the cores]")
+jobs = click.option("--jobs", metavar="N", type=int, help="Oracle processes.  [default: the cores]")

@@ -6,10 +6,9 @@ from typing import Any
 from gpudiff.case import Case, Kernel
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
-from gpudiff.patterns import ORDINARY
 from gpudiff.plan.cover import LAYOUT, VALUES
 from gpudiff.plan.scope import Scope
-from gpudiff.plan.setups import Setup, layouts, patterns
+from gpudiff.plan.setups import Setup, is_stress, layouts, patterns
 from gpudiff.results.model import Check
 
 
@@ -42,7 +41,7 @@ class Space:
 
     def simplicity(self, setup: Setup | Check) -> tuple[Any, ...]:
         """Lower is simpler: ordinary values, then fewer elements, earlier choices, and a plainer layout and pattern."""
-        stress = any(pattern not in ORDINARY for pattern in patterns(self.case)[setup.values].values())
+        stress = is_stress(self.case, setup.values)
         ranks = [self.rank(name, value) for name, value in factors_of(setup).items()]
         return stress, setup.size, sum(ranks[:-2]), ranks
 

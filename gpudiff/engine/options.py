@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpudiff.errors import UserError, suggest
+from gpudiff.filters import EFFORTS
 from gpudiff.parallel import cores
 
 
@@ -16,6 +18,14 @@ class Options:
     timeout: float | None = None  # seconds for a check
     jobs: int | None = None
     shard: tuple[int, int] | None = None  # (I, N), counted from 1
+
+    def __post_init__(self) -> None:
+        if self.effort not in EFFORTS:
+            raise UserError(f"unknown effort '{self.effort}'{suggest(self.effort, EFFORTS)}")
+        if self.timeout is not None and not 0 < self.timeout <= 1e6:
+            raise UserError("timeout must be above 0, and at most 1e6 seconds")
+        if self.jobs is not None and not 1 <= self.jobs <= 256:
+            raise UserError("jobs must be from 1 to 256")
 
     @property
     def seconds(self) -> float:

@@ -5,6 +5,7 @@ import dataclasses
 import os
 import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -44,14 +45,17 @@ def run(
 
     A `session` keeps its devices open between runs. Its effort decides which devices those are.
     """
-    began, paths = time.monotonic(), [shortest(path) for path in paths or default_paths()]
+    began, paths = time.monotonic(), searched(paths)
     results = _header(paths, options)
     with contextlib.nullcontext(session) if session else Session(options) as opened:
         opened.options = options
         try:
             cases = _check(opened, paths, results, progress)
             if on_failure and any(check.status == "fail" for check in results.checks):
-                on_failure(opened, cases, results)
+                try:
+                    on_failure(opened, cases, results)
+                except Exception:  # the verdicts stand, and must not be lost with it
+                    print(f"{traceback.format_exc()}gpudiff could not look into the failures.", file=sys.stderr)
         except KeyboardInterrupt:
             results.complete = False
     results.seconds = round(time.monotonic() - began, 2)
@@ -101,10 +105,10 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     return cases
 
 
-def shortest(path: Path) -> Path:
-    """Relative to the working folder where it lies inside it, so that results mean the same on another machine."""
-    absolute = Path(os.path.normpath(path.absolute()))
-    return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path
+def searched(paths: Sequence[Path]) -> list[Path]:
+    """Relative to the working folder where they lie inside it, so that results mean the same on another machine."""
+    whole = {path: Path(os.path.normpath(path.absolute())) for path in paths or default_paths()}
+    return [full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else path for path, full in whole.items()]
 
 
 def _header(paths: list[Path], options: Options) -> model.Results:

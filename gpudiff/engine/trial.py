@@ -9,19 +9,19 @@ from gpudiff.arena import Arena
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, Kernel
 from gpudiff.case.expression import Expression
+from gpudiff.case.model import COMPILED
 from gpudiff.dtypes import Array
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.oracle import Input, Model, Reference
 from gpudiff.oracle.declared import declared, model_of
-from gpudiff.patterns import ORDINARY
 from gpudiff.plan.bind import dispatches
 from gpudiff.plan.data import draw_inputs
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.images import Image, guard_for, image
 from gpudiff.plan.launch import Launch, Node
 from gpudiff.plan.scope import Scope
-from gpudiff.plan.setups import Setup, check_id, patterns
+from gpudiff.plan.setups import Setup, check_id, is_stress
 from gpudiff.plan.views import View
 from gpudiff.results.model import Check
 
@@ -54,7 +54,8 @@ class Trial:
     ) -> None:
         self.case, self.setup, self.arenas = case, setup, arenas
         self.scope = scope = Scope(case, setup.point, setup.layout)
-        self._huge = bool(zlib.crc32(setup.data_name.encode()) & 8)  # for half the setups, whatever the seed
+        coins = zlib.crc32(setup.data_name.encode())  # each for half the setups, whatever the seed
+        self._huge, self._mirrored = bool(coins & 8), bool(coins & 1024)
         self.attrs = scope.attrs()
         self.views = scope.inputs()
         data = draw_inputs(scope, setup, self.attrs, seed)
@@ -94,7 +95,7 @@ class Trial:
             device=device.id,
             point=setup.point,
             values=setup.values,
-            stress=any(pattern not in ORDINARY for pattern in patterns(case)[setup.values].values()),
+            stress=is_stress(case, setup.values),
             layout=setup.layout,
             dtype=self.outputs[0].dtype,
             size=sum([view.size for view in self.views.values()]),
@@ -109,12 +110,12 @@ class Trial:
             return
         attempt.images = list(self._memory(kernel, scope))
         buffers = [made.buffer for made in attempt.images]
-        own_kernels = kernel.backend not in ("wgpu", "opencl", "cuda")
+        own_kernels = kernel.backend not in COMPILED
         node = self._node(kernel, scope, precision) if own_kernels else None
         steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
         for _ in range(repeats):
             returns = self.arenas[1].take(sum([buffer.length for buffer in buffers]))
-            attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node, self._huge))
+            attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node, self._mirrored))
 
     def _memory(self, kernel: Kernel, scope: Scope) -> Iterator[Image]:
         """The images of the kernel's buffers. Those that kernels have in common are built once."""

@@ -12,7 +12,7 @@ from gpudiff.text import count
 def trespass(image: Image, after: Array, whole_words: bool) -> tuple[str, str] | None:
     """A reason and a message, if any other byte has changed. WGSL can write only whole 4-byte words."""
     before, outputs = image.memory, image.outputs
-    ends = [view.end + view.type.nbytes(view.slack) for view in outputs]
+    ends = [view.reach for view in outputs]
     ends = [round_up(end, 4) if whole_words else end for end in ends]
     if len(outputs) == 1 and outputs[0].dense:
         start, end = FRONT + outputs[0].type.nbytes(outputs[0].offset), FRONT + ends[0]

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from gpudiff.case import Case, Kernel, default_paths, load_cases
+from gpudiff.case import Case, Kernel, load_cases
+from gpudiff.case.model import COMPILED
 from gpudiff.engine import Options, Session
-from gpudiff.engine.run import Progress, shortest
+from gpudiff.engine.run import Progress, searched
 from gpudiff.engine.tasks import tasks
 from gpudiff.errors import Exit
 from gpudiff.filters import select_devices, selects_kernel
@@ -23,7 +24,6 @@ from gpudiff.mutate.mutants import Mutant, mutants, sample
 from gpudiff.mutate.subject import Subject, in_batches
 from gpudiff.plan.cover import plan
 
-BACKENDS = ("wgpu", "opencl", "cuda")
 _MAX_LANES = 8
 _TOGETHER = 16  # mutants
 
@@ -62,7 +62,7 @@ def mutate(
 ) -> Score:
     """`options.seed` chooses the sample of `limit` mutants, as well as the numbers."""
     began, score = time.monotonic(), Score()
-    cases = load_cases([shortest(path) for path in paths or default_paths()])
+    cases = load_cases(searched(paths))
     cases = [dataclasses.replace(case, kernels=list(_mutable(case, options, score))) for case in cases]
     try:
         with contextlib.closing(_Lanes(options, {k.backend for case in cases for k in case.kernels})) as lanes:
@@ -78,7 +78,7 @@ def _mutable(case: Case, options: Options, score: Score) -> Iterator[Kernel]:
     for kernel in case.kernels:
         if not selects_kernel(options.keyword, case.name, kernel.name):
             continue
-        if kernel.backend not in BACKENDS:
+        if kernel.backend not in COMPILED:
             score.left_out[f"{case.name}/{kernel.name}"] = "it has no WGSL, OpenCL or CUDA source"
         elif kernel.expect == "fail":
             score.left_out[f"{case.name}/{kernel.name}"] = "it is marked `expect: fail`"

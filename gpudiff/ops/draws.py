@@ -1,5 +1,6 @@
 """Values for the inputs that no general pattern fits."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -17,8 +18,7 @@ def extremes(*names: str) -> dict[str, dict[str, str]]:
 
 def halves(draw: Draw) -> Array:
     """The pattern, but `positions` gives halfway cases of both signs and parities."""
-    values = generate(draw)
-    return stored((values - 126) / 2, draw.dtype) if draw.pattern == "positions" and draw.dtype.is_float else values
+    return generate(dataclasses.replace(draw, pattern="halves") if draw.pattern == "positions" else draw)
 
 
 def nonzero(draw: Draw) -> Array:

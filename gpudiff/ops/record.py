@@ -52,7 +52,7 @@ class Op:
 
     @property
     def pattern_names(self) -> list[str]:
-        return list(dict.fromkeys([*GENERAL, *self.patterns]))
+        return list(dict.fromkeys([*GENERAL, *self.patterns, *["halves"] * (self.file is not None)]))
 
     def pattern_of(self, pattern: str, tensor: str) -> str:
         return self.patterns[pattern].get(tensor, "normal") if pattern in self.patterns else pattern

@@ -57,7 +57,7 @@ def image(
 ) -> Image:
     """The buffer that these views share. One that is not in `contents` starts as poison."""
     views = inputs + outputs
-    size = max([view.end + view.type.nbytes(view.slack) for view in views])
+    size = max([view.reach for view in views])
     length = FRONT + round_up(size + guard, FRONT)
     length = round_up(length, mmap.PAGESIZE) if length >= PAGED else length
     start = arena.take(length)

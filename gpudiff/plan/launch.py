@@ -60,6 +60,14 @@ class Dispatch(NamedTuple):
     group_size: tuple[int, ...] | None
     shared_bytes: int = 0
 
+    @property
+    def nd_range(self) -> tuple[list[int], tuple[int, ...] | None]:
+        """OpenCL's global and local sizes, without trailing axes of 1."""
+        size = self.group_size
+        threads = [groups * each for groups, each in zip(self.groups, size or (1, 1, 1), strict=True)]
+        axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
+        return threads[:axes], size and size[:axes]
+
 
 class Node(NamedTuple):
     """The op itself, for a backend that brings its own kernels."""

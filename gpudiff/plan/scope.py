@@ -181,7 +181,7 @@ class Scope(dict[str, Any]):
 def _limited(view: View, place: Place) -> View:
     if view.ndim > MAX_RANK:
         raise UserError(f"'{view.name}' has {view.ndim} axes; the limit is {MAX_RANK}", place)
-    nbytes = max(view.end + view.type.nbytes(view.slack), view.type.nbytes(view.size // view.type.block))
+    nbytes = max(view.reach, view.type.nbytes(view.size // view.type.block))
     if nbytes > MAX_TENSOR_BYTES:
         message = f"'{view.name}' {list(view.shape)} takes {nbytes / 2**30:,.1f} GiB"
         raise UserError(f"{message}; the limit for a tensor is {MAX_TENSOR_BYTES >> 30} GiB", place)

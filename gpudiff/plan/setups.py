@@ -7,6 +7,7 @@ from urllib.parse import quote
 from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError, suggest
+from gpudiff.patterns import ORDINARY
 from gpudiff.plan.views import LAYOUTS
 
 
@@ -58,6 +59,10 @@ def patterns(case: Case) -> dict[str, dict[str, str]]:
         parts = {name: case.op.pattern_of(pattern, name) for name, pattern in chosen.items()}
         found.setdefault("+".join(dict.fromkeys(floats)), parts)
     return found or {"captured": {}}
+
+
+def is_stress(case: Case, values: str) -> bool:
+    return any(pattern not in ORDINARY for pattern in patterns(case)[values].values())
 
 
 def parse_id(text: str, cases: list[Case]) -> tuple[Case, Kernel, Setup, str | None]:

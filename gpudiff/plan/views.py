@@ -40,6 +40,11 @@ class View(Record):
         # The bytes from the start of the buffer to just past the last element.
         self.end = self.type.nbytes(self.offset + last + 1) if self.size else 0
 
+    @property
+    def reach(self) -> int:
+        """The end, with the slack that a kernel may overwrite."""
+        return self.end + self.type.nbytes(self.slack)
+
     def __bool__(self) -> bool:
         return self.present
 

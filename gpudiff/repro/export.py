@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpudiff.backends.handle import Handle
-from gpudiff.case import default_paths, load_cases
+from gpudiff.case import load_cases
 from gpudiff.engine import Options, Session
 from gpudiff.engine.job import Task
-from gpudiff.engine.run import setups_for, shortest
+from gpudiff.engine.run import searched, setups_for
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.errors import UserError
 from gpudiff.files import make_folder
@@ -49,7 +49,7 @@ def export(paths: Sequence[Path], options: Options, out: Path, session: Session 
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise UserError(f"{out} already exists and is not an empty folder; choose another --out")
         session.options = options
-        trial, attempt = _failure([shortest(path) for path in paths or default_paths()], options, session)
+        trial, attempt = _failure(searched(paths), options, session)
         out = out.resolve()
         make_folder(out.parent)
         with tempfile.TemporaryDirectory(prefix=".gpudiff-", dir=out.parent) as scratch:

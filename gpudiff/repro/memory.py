@@ -28,7 +28,7 @@ def memory(folder: Folder, trial: Trial, attempt: Attempt) -> Json:
             tensors[view.name] = _place(view) | {"values": folder.array(view.name, data)}
         for view in image.outputs:
             tensor = tensors[view.name] = _place(view)
-            end = view.end + view.type.nbytes(view.slack)
+            end = view.reach
             end = round_up(end, 4) if attempt.kernel.backend == "wgpu" else end  # WGSL writes whole words
             tensor |= {"padding": [view.end, end]} if end > view.end else {}
             tensor |= {"zeroed": True} if view.name in attempt.kernel.zeroed else {}

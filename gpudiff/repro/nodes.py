@@ -33,18 +33,18 @@ def python_call(folder: Folder, node: Node) -> Json:
 
 def onnx_models(folder: Folder, trial: Trial, node: Node, backend: str) -> Iterator[Json]:
     """One for each way to write the op in ONNX. The device ran the first that it did not refuse."""
-    if not forms(node.op) or (backend == "openvino" and node.op in openvino._NATIVE):
+    if not forms(node.op) or (backend == "openvino" and node.op in openvino.NATIVE):
         raise UserError(f"{backend} runs {node.op} as an op of its own, so there is no ONNX model to export")
     a, b, y = (View(name, name, F32, (1,), 0, (1,)) for name in "aby")
     probe = model(Node("add", {"a": a, "b": b}, {"y": y}, {}, {}), {}, Onnx("Add", "a", "b"))
     folder.write("probe.onnx", probe.SerializeToString())
     if backend == "openvino":
-        precision, quantises = openvino._precision(node)
+        precision, quantises = openvino.precision_of(node)
         settings = {"INFERENCE_PRECISION_HINT": precision}
         settings |= {} if quantises else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-        own: Json = {"settings": settings, "refusal": openvino._REFUSAL.pattern}
+        own: Json = {"settings": settings, "refusal": openvino.REFUSAL.pattern}
     else:
-        own = {"refusal": f"{onnxruntime._FALLBACK}|{onnxruntime._REFUSAL.pattern}"}
+        own = {"refusal": f"{onnxruntime.FALLBACK}|{onnxruntime.REFUSAL.pattern}"}
     inputs = {name: np.asarray(given.data, order="C") for name, given in trial.inputs.items()}
     for form in forms(node.op):
         with contextlib.suppress(Skip):

@@ -14,6 +14,7 @@ from gpudiff.repro import wgsl
 from gpudiff.repro.folder import Folder, Json
 from gpudiff.repro.sources import c_files, trimmed_files, wgsl_files
 from gpudiff.source.signature import Parameter, Type
+from gpudiff.source.wgsl import USES_F16
 
 
 def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
@@ -23,7 +24,7 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
     steps = [step for step in attempt.kernel.passes if scope.unmet(step.where) is None]
     sources = [source(step, scope) for step in steps]
     if backend == "wgpu":
-        f16 = any(re.search(r"\benable\b[^;]*\bf16\b", program.text) for program in programs)
+        f16 = any(USES_F16.search(program.text) for program in programs)
         plain = _launches(folder, attempt, wgsl_files(folder, sources))
         plain["features"] = ["shader-f16"] if f16 else []
         yield plain
@@ -100,13 +101,11 @@ def _scalars(name: str, type_: Type, start: int, end: int) -> Iterator[tuple[str
 
 
 def _add_opencl(step: Json, dispatch: Dispatch, device: DeviceInfo) -> None:
-    program, size = dispatch.program, dispatch.group_size
+    program = dispatch.program
     step["options"] = list(program.options)
     step["extensions"] = [name for name in device.macros if name.startswith("cl_") and name in program.text]
     if not program.unreadable:
-        threads = [groups * each for groups, each in zip(dispatch.groups, size or (1, 1, 1), strict=True)]
-        axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
-        step |= {"threads": threads[:axes], "group_size": size and list(size[:axes])}
+        step["threads"], step["group_size"] = dispatch.nd_range
 
 
 def _add_cuda(step: Json, dispatch: Dispatch, folder: Folder, trimmed: bool) -> None:

@@ -1,7 +1,5 @@
 """What the script needs to bind a WGSL kernel, and to wrap it as gpudiff does after the maintainer has edited it."""
 
-import re
-
 from gpudiff.backends.wgpu.device import binding_size
 from gpudiff.plan.images import MIN_GUARD
 from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
@@ -34,12 +32,11 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
         step["arguments"][parameter.name] = (step["arguments"][parameter.name] or {}) | {
             "group": parameter.group,
             "binding": parameter.binding,
-            "type": "uniform" if parameter.uniform else "storage" if parameter.writable else "read-only-storage",
+            "type": parameter.binding_type,
             "size": size,
             **({"guard_elements": elements} if elements else {}),
         }
-    ids = {name: module.declarations[name].attributes.get("id") for name in program.overrides}
-    step["overrides"] = {str(module.number(id_)) if id_ else name: program.overrides[name] for name, id_ in ids.items()}
+    step["overrides"] = module.constants()
     step["groups"] = list(dispatch.groups)
     step["lane"] = harness.builtin_path(module, _parameters(module, program.signature.entry), "local_invocation_index")
     shared = [variable for variable in module.used_by(program.signature.entry) if variable.space == "workgroup"]
@@ -55,7 +52,7 @@ def mirrored(launches: Json, launch: Launch) -> Json | None:
     steps = []
     for step, dispatch in zip(launches["passes"], launch.dispatches, strict=True):
         program, signature = dispatch.program, dispatch.program.signature
-        if launch.mirrored and signature.local_bytes and not re.search(r"subgroup|\bquad[BS]", program.text):
+        if launch.mirrored and harness.can_mirror(program.text, signature):
             module = Module(program.text, program.overrides)
             statements = harness.mirroring(module, _parameters(module, signature.entry), signature, "gpudiff_arg_")
             entry = module.declarations[signature.entry]

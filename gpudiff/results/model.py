@@ -7,6 +7,7 @@ from msgspec import Struct, field
 FORMAT = 1
 
 Status = Literal["pass", "fail", "weak", "skip"]
+# In rising order of gravity.
 Reason = Literal[
     "value",
     "nonfinite",

@@ -70,6 +70,10 @@ class Parameter:
     binding: int = 0
     uniform: bool = False
 
+    @property
+    def binding_type(self) -> str:
+        return "uniform" if self.uniform else "storage" if self.writable else "read-only-storage"
+
 
 @dataclass(frozen=True)
 class Signature:

@@ -13,6 +13,7 @@ _CODES = {"f32": "f", "i32": "i", "u32": "I", "bool": "I", "f16": "e", "i64": "q
 _SCALARS = {
     name: Type(name, size := int(name[1:].replace("ool", "32")) // 8, size, code) for name, code in _CODES.items()
 }
+USES_F16 = re.compile(r"\benable\b[^;]*\bf16\b")
 _SUFFIXES = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
 
 
@@ -81,6 +82,11 @@ class Module:
             given = self.overrides.get(name)
             self._numbers[name] = constant(self.declarations[name].value, self._lookup) if given is None else given
         return self._numbers[name]
+
+    def constants(self) -> dict[str, Number]:
+        """The overrides as a pipeline takes them: by number where they have an @id."""
+        ids = {name: self.declarations[name].attributes.get("id") for name in self.overrides}
+        return {str(self.number(id_)) if id_ else name: self.overrides[name] for name, id_ in ids.items()}
 
     def resolve(self, text: str) -> str:
         """Through aliases."""

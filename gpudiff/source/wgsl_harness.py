@@ -41,6 +41,11 @@ class Watch(NamedTuple):
     mirrors: bool = False  # the status can also ask for each group's invocations in reverse order
 
 
+def can_mirror(text: str, signature: Signature) -> bool:
+    """Order matters only with workgroup memory. Subgroups tie an invocation's ids to its place in the hardware."""
+    return signature.local_bytes > 0 and not re.search(r"subgroup|\bquad[BS]", text)
+
+
 def guard_elements(text: str, signature: Signature, guard_bytes: int) -> dict[str, int]:
     """How many elements of guard each binding can hold without the kernel noticing."""
     # A length taken through a pointer cannot be corrected, so such a kernel gets no guard.

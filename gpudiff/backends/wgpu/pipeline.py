@@ -11,7 +11,7 @@ from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.images import MIN_GUARD
 from gpudiff.plan.launch import Program
 from gpudiff.source import wgsl
-from gpudiff.source.wgsl_harness import BARRIER, ENTRY, Watch, guard_elements, harness
+from gpudiff.source.wgsl_harness import BARRIER, ENTRY, Watch, can_mirror, guard_elements, harness
 
 
 class Pipeline(NamedTuple):
@@ -31,24 +31,18 @@ def build(device: Any, info: DeviceInfo, caps_loops: bool, program: Program) -> 
     room = spare > 0 and signature.local_bytes + 16 <= info.local_memory
     barriers = room and bool(BARRIER.search(program.text))
     free = max((p.binding + 1 for p in parameters), default=0)
-    # Subgroups tie an invocation's ids to its place in the hardware.
-    mirrors = room and signature.local_bytes > 0 and not re.search(r"subgroup|\bquad[BS]", program.text)
+    mirrors = room and can_mirror(program.text, signature)
     watch = Watch(free, caps_loops, barriers, mirrors) if caps_loops or barriers or mirrors else None
     guards = guard_elements(program.text, signature, MIN_GUARD - 4)
     shader = device.create_shader_module(code=harness(program.text, module, signature, guards, watch))
     groups: list[list[Any]] = [[] for _ in range(max((p.group for p in parameters), default=0) + 1)]
-    bindings = [
-        (p.group, p.binding, "uniform" if p.uniform else "storage" if p.writable else "read-only-storage")
-        for p in parameters
-    ]
+    bindings = [(p.group, p.binding, p.binding_type) for p in parameters]
     for group, binding, kind in bindings + [(0, free, "storage")] * bool(watch):
         groups[group].append({"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}})
     layouts = [device.create_bind_group_layout(entries=entries) for entries in groups]
-    ids = {name: module.declarations[name].attributes.get("id") for name in program.overrides}
-    constants = {str(module.number(id_)) if id_ else name: program.overrides[name] for name, id_ in ids.items()}
     pipeline = device.create_compute_pipeline(
         layout=device.create_pipeline_layout(bind_group_layouts=layouts),
-        compute={"module": shader, "entry_point": ENTRY, "constants": constants},
+        compute={"module": shader, "entry_point": ENTRY, "constants": module.constants()},
     )
     tails = {p.name: p.type.tail.stride for p in parameters if p.type and p.type.tail}
     return Pipeline(pipeline, layouts, {name: count * tails[name] for name, count in guards.items()}, watch)
@@ -57,7 +51,7 @@ def build(device: Any, info: DeviceInfo, caps_loops: bool, program: Program) -> 
 def _check_support(limits: dict[str, int], info: DeviceInfo, program: Program) -> None:
     signature = program.signature
     size = signature.group_size or ()
-    if not info.f16 and re.search(r"\benable\b[^;]*\bf16\b", program.text):
+    if not info.f16 and wgsl.USES_F16.search(program.text):
         raise Skip("the device lacks f16")
     if not info.subgroup_size and re.search(r"@builtin\(\s*(num_)?subgroup|\bsubgroup[A-Z]\w+\s*\(", program.text):
         raise Skip("the device lacks subgroups")

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import POCL, ROOT
+from conftest import LAVAPIPE, POCL, ROOT
 
 from gpudiff.results.store import load
 
@@ -112,6 +112,24 @@ def test_a_kernel_that_always_hangs_costs_three_timeouts(run, session, hostile, 
         "not tried after 3 timeouts": 5,
     }
     assert {check.status for check in checks if check.kernel == "good"} == {"pass"}
+
+
+def test_a_hang_among_launches_under_way_is_blamed_on_its_own_check(cli, write):
+    write(
+        "add.wgsl",
+        """
+        @group(0) @binding(0) var<storage, read> a: array<f32>;
+        @group(0) @binding(1) var<storage, read> b: array<f32>;
+        @group(0) @binding(2) var<storage, read_write> y: array<f32>;
+        @group(0) @binding(3) var<uniform> n: u32;
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
+          y[id.x] = a[id.x] + b[id.x];
+          while (n == 5 && y[0] > -1e30) { y[0] += 1; }
+        }""",
+    )
+    case = CASE.format(always=0, fault="").partition("kernels")[0] + "kernels: [{source: add.wgsl, threads: [n]}]"
+    checks = cli("run", write("case.yaml", case), "--device", LAVAPIPE, "--timeout", 2).results.checks
+    assert [check.reason for check in checks] == [None] * 4 + ["timeout"] + [None] * 3
 
 
 def test_workers_killed_at_random_change_no_verdict(start, tmp_path):

@@ -3,7 +3,7 @@
 import importlib.util
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpudiff.dtypes import Array
@@ -19,6 +19,7 @@ class Driver(NamedTuple):
 
     environment: Mapping[str, str | None]  # None unsets a variable
     efforts: tuple[str, ...] = EFFORTS
+    only: str | None = None  # its one device's id, where that is known beforehand
     suffix: str = ""  # for the ids of its devices
 
 
@@ -47,6 +48,11 @@ class Device(ABC):
     @abstractmethod
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Sequence[Array]:
         """Takes each buffer's bytes, read-only and with their guards, and gives them as the kernel left them."""
+
+    def start(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Callable[[], Sequence[Array]]:
+        """As `run`, but the result is fetched later. A device with a `lookahead` returns before it has finished."""
+        after = self.run(launch, compiled, before)
+        return lambda: after
 
 
 def has_module(name: str) -> bool:

@@ -1,8 +1,9 @@
 """Finding the devices of each backend, and keeping them open."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from gpudiff.backends import backend
+from gpudiff.backends.base import Driver
 from gpudiff.backends.handle import Handle
 
 
@@ -11,15 +12,22 @@ class Fleet:
         self.descriptors, self.effort = descriptors, effort
         self.handles: dict[str, Handle] = {}
         self.problems: dict[str, list[str]] = {}  # for each backend, why devices failed to open
+        self._waiting: dict[str, list[Driver]] = {}
+        self._known: set[str] = set()
         self._opening: list[Handle] = []
 
-    def start(self, backends: Iterable[str]) -> None:
-        """Returns at once, so that drivers load while the caller plans."""
+    def start(self, backends: Collection[str], patterns: Collection[str] = ()) -> None:
+        """Returns at once, so that drivers load while the caller plans. Those that no pattern can select do not."""
         for name in backends:
-            if name not in self.problems:
+            if name not in self._waiting:
                 self.problems[name] = []
-                drivers = [driver for driver in backend(name).drivers() if self.effort in driver.efforts]
-                self._opening += [Handle(name, driver, 0, self.descriptors) for driver in drivers]
+                self._waiting[name] = [driver for driver in backend(name).drivers() if self.effort in driver.efforts]
+                self._known |= {driver.only for driver in self._waiting[name] if driver.only}
+        exact = bool(patterns) and self._known.issuperset(patterns)
+        for name in backends:
+            for driver in [driver for driver in self._waiting[name] if not exact or driver.only in patterns]:
+                self._waiting[name].remove(driver)
+                self._opening.append(Handle(name, driver, 0, self.descriptors))
 
     def wait(self) -> None:
         while self._opening:

@@ -31,7 +31,7 @@ class Handle:
         self.first_launch_seconds: float = FIRST_LAUNCH_SECONDS
         self.give_up = GIVE_UP
         self._worker: Worker | None = None
-        self._closed = False
+        self._closed = self._careful = False
         self._busy, self._starting = threading.Lock(), threading.Lock()
         self._launched: set[str] = set()
         self._tally: Counter[tuple[str, str]] = Counter()
@@ -76,6 +76,9 @@ class Handle:
                     outcomes |= {i: Outcome("skip", f"the device did not come back: {problem}") for i, _ in pending}
                     break
                 if pending and (death := self._attempt(arenas, pending, timeout, outcomes)):
+                    if self.info.lookahead and not self._careful:  # any launch that was under way may be to blame
+                        self._careful = True
+                        continue
                     i, launch = pending[0]
                     deaths[i] += 1
                     if verdict := self._blame(launch, death, deaths[i], timeout):
@@ -92,9 +95,13 @@ class Handle:
         allowances = [
             0 if self._launched.issuperset(_keys(launch)) else self.first_launch_seconds for _, launch in pending
         ]
-        worker.log = b""
+        worker.log, lookahead = b"", 0 if self._careful else self.info.lookahead
         worker.send(
-            (arenas, [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)])
+            (
+                arenas,
+                [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)],
+                lookahead,
+            )
         )
         while pending:
             launch = pending[0][1]

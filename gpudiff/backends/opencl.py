@@ -45,7 +45,8 @@ def drivers() -> list[Driver]:
     libraries: dict[str, str] = {}  # one may be listed twice
     for icd in map(str, [*(ours.glob("etc/OpenCL/vendors/*.icd") if ours else ()), *icds]):
         libraries.setdefault(_library(Path(icd)), icd)
-    return [Driver({"OCL_ICD_VENDORS": icd, **shared}) for icd in libraries.values()] or [Driver(shared)]
+    found = [Driver({"OCL_ICD_VENDORS": icd, **shared}) for icd in libraries.values()] or [Driver(shared)]
+    return [found[0]._replace(only="opencl:pocl"), *found[1:]] if ours else found
 
 
 def _library(icd: Path) -> str:

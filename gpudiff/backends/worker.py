@@ -1,6 +1,8 @@
 """The process that holds one device."""
 
 import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from gpudiff.process import Channel, die_after
 
 OPEN_SECONDS = COMPILE_SECONDS = 120
 _MAX_MESSAGE = 4000
+_SMALL_BYTES = 1 << 21
 
 
 class Outcome(NamedTuple):
@@ -62,34 +65,48 @@ def _serve(channel: Channel, device: Device) -> None:
             raise program.unreadable
         return result
 
+    def start(launch: Launch, seconds: float, source: Arena, target: Arena) -> Callable[[], Outcome]:
+        programs = [build(dispatch.program) for dispatch in launch.dispatches]
+        before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
+        device.arena, device.remark = source.descriptor, None
+        die_after(seconds)
+        fetch = device.start(launch, programs, before)
+        return lambda: Outcome("ran", "", _give_back(launch, before, fetch(), target), device.remark)
+
     while True:
         die_after(0)
-        (source, target), launches = channel.receive()
-        for launch, seconds in launches:
-            try:
-                programs = [build(dispatch.program) for dispatch in launch.dispatches]
-                die_after(seconds)
-                channel.send(_run(device, launch, programs, arena(source, False), arena(target)))
-            except Skip as skip:
-                channel.send(Outcome("skip", str(skip)[:_MAX_MESSAGE]))
-            except Fault as fault:
-                channel.send(Outcome(fault.reason, str(fault)[:_MAX_MESSAGE]))
-            except UserError as error:
-                channel.send(error)
-            except Exception:
-                channel.send(RuntimeError(f"in the worker for {device.info.id}:\n{traceback.format_exc()}"))
+        (source, target), launches, lookahead = channel.receive()
+        under_way: deque[Any] = deque()
+        for i, (launch, seconds) in enumerate(launches, 1):
+            under_way.append(_caught(device, start, launch, seconds, arena(source, False), arena(target)))
+            small = sum([buffer.length for buffer in launch.buffers]) < _SMALL_BYTES
+            while len(under_way) > (lookahead if small and i < len(launches) else 0):
+                first = under_way.popleft()
+                channel.send(_caught(device, first) if callable(first) else first)
 
 
-def _run(device: Device, launch: Launch, programs: list[Any], source: Arena, target: Arena) -> Outcome:
-    before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
+def _caught(device: Device, step: Callable[..., Any], *arguments: Any) -> Any:
+    """The step's result, or the message that stands for its exception."""
+    try:
+        return step(*arguments)
+    except Skip as skip:
+        return Outcome("skip", str(skip)[:_MAX_MESSAGE])
+    except Fault as fault:
+        return Outcome(fault.reason, str(fault)[:_MAX_MESSAGE])
+    except UserError as error:
+        return error
+    except Exception:
+        return RuntimeError(f"in the worker for {device.info.id}:\n{traceback.format_exc()}")
+
+
+def _give_back(launch: Launch, before: list[Array], after: Sequence[Array], target: Arena) -> tuple[bool, ...]:
     returned, start = [], launch.returns
-    device.arena, device.remark = source.descriptor, None
-    for buffer, old, new in zip(launch.buffers, before, device.run(launch, programs, before), strict=True):
+    for buffer, old, new in zip(launch.buffers, before, after, strict=True):
         returned.append(buffer.written or not _same(old, new))
         if returned[-1]:
             target.bytes(start, buffer.length)[:] = new
         start += buffer.length
-    return Outcome("ran", returned=tuple(returned), remark=device.remark)
+    return tuple(returned)
 
 
 def _same(old: Array, new: Array) -> bool:

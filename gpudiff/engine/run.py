@@ -74,10 +74,10 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     chosen = {case: [k for k in case.kernels if selects_kernel(options.keyword, case.name, k.name)] for case in cases}
     chosen = {case: kernels for case, kernels in chosen.items() if kernels}
     needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
-    session.fleet.start(needed)
+    session.fleet.start(needed, patterns)
     plans = {case: setups_for(case, only, options) for case in chosen}
 
-    found = session.devices(needed)
+    found = session.devices(needed, patterns)
     devices = [found[id_] for id_ in select_devices(patterns, found)]
     results.devices = [
         model.Device(d.id, d.name, d.driver, d.hardware, d.quirks, d.max_elements is not None) for d in devices

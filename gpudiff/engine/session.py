@@ -50,10 +50,10 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def devices(self, backends: Iterable[str]) -> dict[str, DeviceInfo]:
-        """Opens these backends if need be."""
+    def devices(self, backends: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, DeviceInfo]:
+        """Opens these backends if need be: at least the devices that the patterns select."""
         wanted = list(backends)
-        self.fleet.start(wanted)
+        self.fleet.start(wanted, patterns)
         self.fleet.wait()
         return {id_: handle.info for id_, handle in self.fleet.handles.items() if handle.backend in wanted}
 

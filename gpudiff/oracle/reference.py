@@ -17,7 +17,7 @@ from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
 from gpudiff.text import count
 
-BLOCK_ELEMENTS = 1 << 15
+BLOCK_ELEMENTS = 1 << 17
 Region = tuple[slice, ...]  # of an output's leading axes
 
 
@@ -63,7 +63,7 @@ class Reference:
 
     def _independent_axes(self) -> tuple[Mapping[str, Any], Shape]:
         arrays = {name: given.data for name, given in self.inputs.items()}
-        if self.op.independent is None or all(array.size <= 2 * BLOCK_ELEMENTS for array in arrays.values()):
+        if self.op.independent is None or all(array.size <= BLOCK_ELEMENTS for array in arrays.values()):
             return {}, ()
         axes = self._call(self.op.independent, arrays)
         along = [tuple(1 if i is None else arrays[name].shape[i] for i in own) for name, own in axes.items()]
@@ -114,7 +114,7 @@ class Reference:
             return Bounded(self.model, value, 4 * self.model.step * largest)
         if not dtype.is_float:
             return Bounded(self.model, data.view(dtype.numpy))
-        if dtype is F32 and data.size <= 4 * BLOCK_ELEMENTS:  # once, and not at each use
+        if dtype is F32 and data.size <= 2 * BLOCK_ELEMENTS:  # once, and not at each use
             data = data.astype(np.float64)
             data.flags.writeable = False
         result = Bounded(self.model, data, None, largest_integer(data))

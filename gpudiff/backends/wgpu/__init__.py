@@ -16,9 +16,13 @@ REMEDY = f"{install.COMMAND} lavapipe"
 def drivers() -> list[Driver]:
     """A deep run also tries our lavapipe at its other subgroup sizes."""
     found = vulkan_drivers()
+    if install.installed("lavapipe"):
+        found[0] = found[0]._replace(only="wgpu:vulkan:llvmpipe")
     widths = (128, 512) if install.installed("lavapipe") else ()
     return found + [
-        Driver({**found[0].environment, "LP_NATIVE_VECTOR_WIDTH": str(bits)}, ("deep",), f"-subgroup{bits // 32}")
+        Driver(
+            {**found[0].environment, "LP_NATIVE_VECTOR_WIDTH": str(bits)}, ("deep",), suffix=f"-subgroup{bits // 32}"
+        )
         for bits in widths
     ]
 

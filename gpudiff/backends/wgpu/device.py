@@ -1,6 +1,8 @@
 """A WebGPU device: what it can do, and running a launch on it."""
 
+import contextlib
 import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from gpudiff.backends import install
 from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip, slug
 from gpudiff.backends.wgpu import naga
 from gpudiff.backends.wgpu.pipeline import Pipeline, build
-from gpudiff.backends.wgpu.queue import Queue
+from gpudiff.backends.wgpu.queue import LOOKAHEAD, Queue
 from gpudiff.dtypes import Array
 from gpudiff.errors import UserError
 from gpudiff.plan.device import DeviceInfo
@@ -59,6 +61,7 @@ class WebGPU(Device):
             max_groups=self.limits["max-compute-workgroups-per-dimension"],
             local_memory=self.limits["max-compute-workgroup-storage-size"],
             max_buffer=min(self.limits["max-storage-buffer-binding-size"], self.limits["max-buffer-size"]),
+            lookahead=LOOKAHEAD,
             subgroup_size=int(lanes),
             f16="shader-f16" in self.features,
         )
@@ -71,7 +74,7 @@ class WebGPU(Device):
         entries = [{"binding": 0, "resource": {"buffer": buffer}}]
         encoder = self.device.create_command_encoder()
         self.queue.encode(encoder, pipeline, [pipeline.get_bind_group_layout(0)], [entries], (1, 1, 1))
-        return list(self.queue.finish(encoder, [(buffer, 16)])[0].view(np.float32).tolist())
+        return list(self.queue.submit(encoder, [(buffer, 16)])()[0].view(np.float32).tolist())
 
     def compile(self, program: Program) -> Pipeline | None:
         try:
@@ -83,6 +86,9 @@ class WebGPU(Device):
             raise naga.failure(program, str(error)) from None
 
     def run(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> list[Array]:
+        return self.start(launch, compiled, before)()
+
+    def start(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Callable[[], list[Array]]:
         for buffer in launch.buffers:
             if buffer.length > self.info.max_buffer:
                 raise Skip(
@@ -91,14 +97,10 @@ class WebGPU(Device):
         for dispatch in launch.dispatches:
             if max(dispatch.groups) > self.info.max_groups:
                 raise Skip(f"the launch is over the device's limit of {self.info.max_groups:,} groups along an axis")
-        try:
-            return self._run(launch, compiled, before)
-        except wgpu.GPUOutOfMemoryError:
-            raise Skip("the device is out of memory") from None
-        except (wgpu.GPUError, RuntimeError) as error:
-            raise Fault("crash", str(error)) from None
+        with _driver_errors():
+            return self._submit(launch, compiled, before)
 
-    def _run(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> list[Array]:
+    def _submit(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Callable[[], list[Array]]:
         queue, encoder, names = self.queue, self.device.create_command_encoder(), itertools.count(-1, -1)
         buffers = [queue.filled(slot, memory) for slot, memory in enumerate(before)]
         writable: set[int] = set()
@@ -137,11 +139,27 @@ class WebGPU(Device):
                 encoder.copy_buffer_to_buffer(*copy)
         # WGSL cannot write through a read-only binding, so those buffers need not come back.
         wanted = [(buffers[slot], len(before[slot])) for slot in writable]
-        returned = queue.finish(encoder, wanted + [(status, 12) for _, status in statuses])
-        for (program, _), status in zip(statuses, returned[len(wanted) :], strict=True):
-            _heed(program, *status.view(np.uint32).tolist()[1:])
-        after = dict(zip(writable, returned, strict=False))
-        return [after.get(slot, memory) for slot, memory in enumerate(before)]
+        read = queue.submit(encoder, wanted + [(status, 12) for _, status in statuses])
+
+        def fetch() -> list[Array]:
+            with _driver_errors():
+                returned = read()
+            for (program, _), status in zip(statuses, returned[len(wanted) :], strict=True):
+                _heed(program, *status.view(np.uint32).tolist()[1:])
+            after = dict(zip(writable, returned, strict=False))
+            return [after.get(slot, memory) for slot, memory in enumerate(before)]
+
+        return fetch
+
+
+@contextlib.contextmanager
+def _driver_errors() -> Iterator[None]:
+    try:
+        yield
+    except wgpu.GPUOutOfMemoryError:
+        raise Skip("the device is out of memory") from None
+    except (wgpu.GPUError, RuntimeError) as error:
+        raise Fault("crash", str(error)) from None
 
 
 def _heed(program: Program, cut_short: int, barrier: int) -> None:

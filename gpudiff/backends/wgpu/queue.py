@@ -1,6 +1,7 @@
 """Buffers and commands on a wgpu device."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import wgpu
 from gpudiff.backends.base import Skip
 from gpudiff.dtypes import Array
 
+LOOKAHEAD = 8
+
 
 class Queue:
     """Buffers are kept between launches, each under a name."""
@@ -16,6 +19,7 @@ class Queue:
     def __init__(self, device: Any) -> None:
         self.device, self.limits = device, device.limits
         self.pool: dict[Any, Any] = {}
+        self.turns = itertools.cycle(range(LOOKAHEAD + 1))
 
     def _buffer(self, name: Any, size: int, usage: int) -> Any:
         if name not in self.pool or self.pool[name].size < size:
@@ -37,20 +41,26 @@ class Queue:
         step.dispatch_workgroups(*size)
         step.end()
 
-    def finish(self, encoder: Any, wanted: list[tuple[Any, int]]) -> list[Array]:
-        """Submit, and read buffers back. The bytes last until the next launch."""
-        if "staging" in self.pool and self.pool["staging"].map_state == "mapped":
-            self.pool["staging"].unmap()
+    def submit(self, encoder: Any, wanted: list[tuple[Any, int]]) -> Callable[[], list[Array]]:
+        """Gives a way to read these buffers back, which lasts for LOOKAHEAD more submissions."""
         use = wgpu.BufferUsage
         total, starts = sum(size for _, size in wanted), list(itertools.accumulate((n for _, n in wanted), initial=0))
         if total > self.limits["max-buffer-size"]:
             raise Skip("the outputs are over the device's limit for a buffer")
-        staging = self._buffer("staging", max(total, 8), use.MAP_READ | use.COPY_DST)
+        name = ("staging", next(self.turns) if total < 1 << 22 else "large")
+        if name in self.pool and self.pool[name].map_state == "mapped":
+            self.pool[name].unmap()
+        staging = self._buffer(name, max(total, 8), use.MAP_READ | use.COPY_DST)
         for (buffer, size), start in zip(wanted, starts, strict=False):
             encoder.copy_buffer_to_buffer(buffer, 0, staging, start, size)
         if not wanted:  # something to wait for
             encoder.clear_buffer(staging, 0, 8)
         self.device.queue.submit([encoder.finish()])
-        staging.map_sync("READ_NOSYNC", 0, max(total, 8))
-        memory = np.frombuffer(staging.read_mapped(0, max(total, 8), copy=False), np.uint8)
-        return [memory[start:end] for start, end in itertools.pairwise(starts)]
+        mapping = staging.map_async("READ_NOSYNC", 0, max(total, 8))
+
+        def read() -> list[Array]:
+            mapping.sync_wait()
+            memory = np.frombuffer(staging.read_mapped(0, max(total, 8), copy=False), np.uint8)
+            return [memory[start:end] for start, end in itertools.pairwise(starts)]
+
+        return read

@@ -11,6 +11,10 @@ from gpudiff.backends.base import Fault
 from gpudiff.backends.nvrtc import compile_cubin, header_folders
 from gpudiff.case import load_case
 from gpudiff.engine.rehearse import rehearse
+from gpudiff.plan.bind import dispatches
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.launch import Pointer
+from gpudiff.plan.scope import Scope
 
 
 @pytest.fixture
@@ -109,3 +113,14 @@ def test_struct_layout_is_the_compilers(build):
     build(source.replace("P p) {}", f"P p) {{ static_assert({' && '.join(claims)}); }}"), args)
     with pytest.raises(Fault):
         build(source.replace("P p) {}", f"P p) {{ static_assert({claims[2]} + 1); }}"), args)
+
+
+@pytest.mark.parametrize(("args", "shifted"), [("{start: 0}", True), ("{start: x.offset}", False)])
+def test_a_kernel_that_is_not_told_a_views_offset_gets_a_pointer_to_it(write, args, shifted):
+    write("k.cu", "__global__ void k(const float *x, float *y, int start) {}")
+    text = "op: relu\ninputs: {x: {shape: [8], layout: rows}}\noutputs: {y: {}}\n"
+    case = load_case(write("case.yaml", text + f"kernels: [{{source: k.cu, groups: 1, group_size: 8, args: {args}}}]"))
+    scope = Scope(case, {}, "offset").on(case.kernels[0], DeviceInfo("cuda", "", "", "cuda"))
+    scope.shapes["y"] = (8,)
+    (dispatch,) = dispatches(case.kernels[0], scope, {"x": 0, "y": 1})
+    assert dispatch.arguments[0] == (Pointer(0, 4 * scope["x"].offset) if shifted else 0)

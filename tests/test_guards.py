@@ -146,3 +146,13 @@ def test_an_op_that_gives_no_array_is_the_users_mistake(run, write, body, words)
     case = CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}").replace("op: add", "op: op.py:odd")
     with pytest.raises(UserError, match=words):
         run(write("case.yaml", case))
+
+
+@pytest.mark.parametrize(
+    ("fault", "found"), [("", set()), ("y[-1] = 0", {"overrun"}), ("a[0] = 77", {"input-changed"})]
+)
+def test_guards_hold_where_buffers_are_copied_as_on_a_gpu(cli, write, fault, found):
+    write("add.cl", OPENCL.replace("BODY", f"y[i] = sum; {fault}"))
+    case = write("case.yaml", CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}"))
+    done = cli("run", case, "--device", POCL, env={"GPUDIFF_OPENCL_COPIES": "1"})
+    assert (reasons(done.results), done.code) == (found, len(found))

@@ -12,7 +12,7 @@ from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, slug
 from gpudiff.backends.nvrtc import compile_cubin
 from gpudiff.dtypes import Array
 from gpudiff.plan.device import MACROS, DeviceInfo
-from gpudiff.plan.launch import FRONT, Constants, Dispatch, Launch, Program
+from gpudiff.plan.launch import FRONT, Constants, Dispatch, Launch, Pointer, Program
 from gpudiff.source.signature import Signature
 
 REMEDY = "it takes an NVIDIA GPU, and pip install 'cuda-core[cu13]' (or cu12)"
@@ -89,6 +89,8 @@ class Cuda(Device):
                 if isinstance(argument, Constants):
                     spare += 1
                     address = self._upload(spare, np.frombuffer(argument.data or bytes(1), np.uint8))
+                elif isinstance(argument, Pointer):
+                    address = addresses[argument.slot] + FRONT + argument.offset
                 else:
                     address = addresses[argument] + FRONT if isinstance(argument, int) else 0
                 values.append(argument if isinstance(argument, bytes) else address.to_bytes(8, "little"))

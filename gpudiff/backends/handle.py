@@ -96,13 +96,8 @@ class Handle:
             0 if self._launched.issuperset(_keys(launch)) else self.first_launch_seconds for _, launch in pending
         ]
         worker.log, lookahead = b"", 0 if self._careful else self.info.lookahead
-        worker.send(
-            (
-                arenas,
-                [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)],
-                lookahead,
-            )
-        )
+        timed = [(launch, timeout + extra) for (_, launch), extra in zip(pending, allowances, strict=True)]
+        worker.send((arenas, timed, lookahead))
         while pending:
             launch = pending[0][1]
             try:

@@ -22,20 +22,18 @@ class Moat:
         self._span = mmap.mmap(-1, 2 * _REACH + _ROOM, flags=mmap.MAP_PRIVATE, prot=0, access=mmap.ACCESS_DEFAULT)
         self._end = np.frombuffer(self._span, np.uint8).ctypes.data + _REACH + _ROOM
         self._memory: Array = np.empty(0, np.uint8)
-        self.held = self._memory
 
     def hold(self, data: Array) -> Array:
         """A copy that ends where the moat begins."""
         if len(data) > len(self._memory):
             self._memory = self._map(-(-len(data) // (1 << 21)) << 21, mmap.MAP_ANONYMOUS, -1, 0)
-        self.held = self._memory[len(self._memory) - len(data) :]
-        self.held[:] = data
-        return self.held
+        held = self._memory[len(self._memory) - len(data) :]
+        held[:] = data
+        return held
 
     def borrow(self, descriptor: int, start: int, length: int) -> Array:
         """Likewise for whole pages of a file, which are copied only as they are written."""
-        self.held = self._map(length, 0, descriptor, start)
-        return self.held
+        return self._map(length, 0, descriptor, start)
 
     def _map(self, size: int, flags: int, descriptor: int, offset: int) -> Array:
         call = ctypes.CDLL(None).mmap

@@ -5,13 +5,12 @@ import os
 import re
 from typing import Any
 
-import numpy as np
-
 from gpudiff.arena import new_descriptor
 from gpudiff.backends.base import Fault, Skip
 from gpudiff.backends.opencl import OpenCL
+from gpudiff.backends.opencl_memory import ExactMemory
 from gpudiff.dtypes import Array
-from gpudiff.plan.launch import FRONT, Launch, Program
+from gpudiff.plan.launch import Launch, Program
 
 _MAX_THREADS = 1 << 14
 _REASONS = {
@@ -30,6 +29,7 @@ class Oclgrind(OpenCL):
         os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNINITIALIZED="1", OCLGRIND_MAX_ERRORS=str(2**31 - 1))
         os.environ.update(OCLGRIND_LOG=f"/dev/fd/{self.log}")
         super().__init__(device)
+        self.memory = ExactMemory(self.cl, self.queue)
         self._new_reports()  # it does not follow the host memory that the probe uses
         self.info.id, self.info.hardware, self.info.max_elements = "opencl:oclgrind", False, 1200
         self.info.quirks.append("a slow simulator that finds races and bad accesses; it gets a few small checks")
@@ -44,17 +44,6 @@ class Oclgrind(OpenCL):
             return super().compile(program)
         finally:
             _skip_if_fatal(self._new_reports())  # as when the kernel calls a built-in function that it lacks
-
-    def _upload(self, launch: Launch, before: list[Array]) -> list[Any]:
-        """With no guards, so that it sees every access outside a tensor."""
-        bodies = (memory[FRONT : FRONT + max(b.size, 1)] for b, memory in zip(launch.buffers, before, strict=True))
-        return [self.cl.Buffer(self.context, self.cl.mem_flags.COPY_HOST_PTR, hostbuf=body) for body in bodies]
-
-    def _download(self, buffers: list[Any], before: list[Array]) -> list[Array]:
-        after = list(map(np.copy, before))
-        for buffer, memory in zip(buffers, after, strict=True):
-            self.cl.enqueue_copy(self.queue, memory[FRONT : FRONT + buffer.size], buffer)
-        return after
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
         if any(math.prod(d.groups) * math.prod(d.group_size or ()) > _MAX_THREADS for d in launch.dispatches):

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.arena import PAGED
 from gpudiff.backends import install
 from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Driver, Fault, Skip, slug
 from gpudiff.backends.moat import Moat
+from gpudiff.backends.opencl_memory import DeviceMemory, HostMemory, Memory
 from gpudiff.dtypes import Array
 from gpudiff.plan.device import DeviceInfo
-from gpudiff.plan.launch import FRONT, Argument, Constants, Dispatch, Launch, Local, Program
+from gpudiff.plan.launch import Argument, Constants, Dispatch, Launch, Local, Program
 
 REMEDY = f"{install.COMMAND} pocl"
 
@@ -81,13 +80,12 @@ class OpenCL(Device):
         self.device, self.context = device, self.cl.Context([device])
         self.queue = self.cl.CommandQueue(self.context)
         self.extensions = device.extensions.split()
-        self.moats: defaultdict[int, Moat] = defaultdict(Moat)
-        self.pool: dict[int, Any] = {}
         on_cpu = bool(device.type & self.cl.device_type.CPU)
         platform = _PLATFORMS.get(device.platform.name) or slug(device.platform.name)
         if platform == "pocl" and not shutil.which("ld"):
             raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
-        self.in_host_memory, total = self._probe(on_cpu)
+        direct, total = self._probe(on_cpu)
+        self.memory: Memory = (HostMemory if direct else DeviceMemory)(self.cl, self.queue)
         vendor = "PoCL" if platform == "pocl" else device.platform.name
         version = re.findall(r"(\d)\.(\d)", device.version)[0]
         self.info = DeviceInfo(
@@ -115,7 +113,10 @@ class OpenCL(Device):
         kernel = self.cl.Kernel(self._build(_PROBE, ()), "probe")
         kernel.set_arg(0, buffer)
         self.cl.enqueue_nd_range_kernel(self.queue, kernel, (1,), None).wait()
-        direct, result = on_cpu and bool(values[2]), np.empty_like(values)
+        direct, result = (
+            on_cpu and bool(values[2]) and not os.environ.get("GPUDIFF_OPENCL_COPIES"),
+            np.empty_like(values),
+        )
         self.cl.enqueue_copy(self.queue, result, buffer)
         if not 1 <= result[2] < 1.001:
             raise RuntimeError(f"{self.device.name} cannot add two numbers")
@@ -171,49 +172,19 @@ class OpenCL(Device):
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
         cl = self.cl
-        for buffer in launch.buffers:
-            if buffer.length > self.info.max_buffer:
-                raise Skip(f"'{buffer.name}' is over the device's limit of {self.info.max_buffer:,} bytes for a buffer")
+        if sum([buffer.length for buffer in launch.buffers]) > self.info.max_buffer:
+            raise Skip(f"the tensors are over the device's limit of {self.info.max_buffer:,} bytes for a buffer")
         try:
-            buffers = self._upload(launch, before)
+            buffers = self.memory.upload(launch, before, self.arena)
             held = []  # a kernel does not keep its arguments alive
             for kernel, dispatch in zip(compiled, launch.dispatches, strict=True):
                 held.append([self._argument(argument, buffers) for argument in dispatch.arguments])
                 self._enqueue(kernel, dispatch, held[-1])
-            return self._download(buffers, before)
+            return self.memory.download()
         except cl.Error as error:
             if error.code in (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY):
                 raise Skip("the device is out of memory") from None
             raise Fault("crash", str(error)) from None
-
-    def _upload(self, launch: Launch, before: list[Array]) -> list[Any]:
-        """The buffers to bind. Their guards lie around them."""
-        cl, bound = self.cl, []
-        for slot, (buffer, memory) in enumerate(zip(launch.buffers, before, strict=True)):
-            size = max(buffer.size, 1)
-            if self.in_host_memory:
-                moat = self.moats[slot]
-                large = buffer.length >= PAGED
-                held = moat.borrow(self.arena, buffer.start, buffer.length) if large else moat.hold(memory)
-                bound.append(cl.Buffer(self.context, cl.mem_flags.USE_HOST_PTR, hostbuf=held[FRONT : FRONT + size]))
-            else:
-                if slot not in self.pool or self.pool[slot].size < len(memory):
-                    self.pool[slot] = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(len(memory), 1 << 22))
-                cl.enqueue_copy(self.queue, self.pool[slot], memory)
-                bound.append(self.pool[slot].get_sub_region(FRONT, size))
-        return bound
-
-    def _download(self, buffers: list[Any], before: list[Array]) -> list[Array]:
-        if self.in_host_memory:
-            self.queue.finish()
-            after = [self.moats[slot].held for slot in range(len(before))]
-            if any(len(memory) >= PAGED for memory in after):
-                self.moats.clear()  # so that borrowed pages go when the caller has read them
-            return after
-        after = list(map(np.empty_like, before))
-        for slot, memory in enumerate(after):
-            self.cl.enqueue_copy(self.queue, memory, self.pool[slot])
-        return after
 
     def _argument(self, argument: Argument, buffers: list[Any]) -> Any:
         if isinstance(argument, Constants):

@@ -63,7 +63,7 @@ def _check_tensors(case: Case) -> None:
         if tensor.into is not None and tensor.into not in case.inputs:
             raise UserError(f"'{tensor.into}' is not an input{suggest(tensor.into, case.inputs)}", tensor.place)
         layout = tensor.layout
-        if layout.kind != "dense" and (layout.buffer or layout.offset or layout.strides):
+        if layout.kind != "dense" and (layout.buffer or layout.strides):
             raise UserError("a layout is either a kind to sweep or an exact view, not both", layout.at())
     for name, value in case.let.items():
         if name in (*case.sweep, "device"):
@@ -94,7 +94,7 @@ def _check_names(case: Case) -> None:
     sections: list[tuple[Any, set[str]]] = [([case.let, case.where, case.attrs, tensors], known)]
     sections += [(kernel, known | set(kernel.scratch)) for kernel in case.kernels]
     for section, names in sections:
-        for expression in _expressions(section):
+        for expression in expressions_in(section):
             for name in sorted(expression.names - names - {*CONSTANTS, *OPERAND_FORMATS}):
                 if dtypes.find(name) is None:
                     hint = suggest(name, names | set(CONSTANTS)) or suggest(name, names)
@@ -102,10 +102,10 @@ def _check_names(case: Case) -> None:
                     raise UserError(f"unknown name '{name}'{where}{hint}", expression.place)
 
 
-def _expressions(value: Any) -> Iterator[Expression]:
+def expressions_in(value: Any) -> Iterator[Expression]:
     if isinstance(value, Expression):
         yield value
     elif isinstance(value, list | dict) or dataclasses.is_dataclass(value):
         items = value if isinstance(value, list) else (value if isinstance(value, dict) else vars(value)).values()
         for item in items:
-            yield from _expressions(item)
+            yield from expressions_in(item)

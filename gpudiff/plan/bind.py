@@ -1,14 +1,16 @@
 """Binding a pass's parameters by name."""
 
 import dataclasses
+import re
 import struct
 from collections.abc import Mapping
 from typing import Any
 
 from gpudiff.case import Kernel, Pass
+from gpudiff.case.checks import expressions_in
 from gpudiff.case.expression import Expression
 from gpudiff.errors import Place, UserError, suggest
-from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Local, Program
+from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Local, Pointer, Program
 from gpudiff.plan.programs import program, source
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.views import View
@@ -86,11 +88,23 @@ class _Binder:
         if parameter.kind == "buffer" and (value is None or isinstance(value, View)):
             if value:
                 self.refuse_wrong_default(value, parameter)
+                if value.offset and self.host_adds_offset(value):
+                    return Pointer(self.slots[value.buffer], value.type.nbytes(value.offset))
             return self.slots[value.buffer] if value else None
         if parameter.type is None:
             raise self.unbound(parameter.name, parameter)
         data = self.packed(parameter.name, parameter.type, value, place, parameter)
         return data if parameter.kind == "value" else Constants(data)
+
+    def host_adds_offset(self, view: View) -> bool:
+        """CUDA hosts pass a pointer to a view's first element, unless the kernel is told the offset."""
+        kernel, case = self.scope.kernel, self.scope.case
+        if kernel is None or kernel.backend != "cuda":
+            return False
+        layout = (case.inputs | case.outputs)[view.name].layout
+        told = re.compile(rf"\b{re.escape(view.name)}\s*\.\s*offset\b")
+        # An exact view's offset is an expression, which the kernel may well be given in other words.
+        return layout.offset is None and not any(told.search(e.text) for e in expressions_in([kernel.passes, case.let]))
 
     def refuse_wrong_default(self, view: View, parameter: Parameter) -> None:
         """A forgotten dtype would fail a correct kernel. A stated one is trusted, since kernels may cast pointers."""

@@ -49,8 +49,15 @@ class Headed(NamedTuple):
     slot: int  # the tensor's position in the launch
 
 
+class Pointer(NamedTuple):
+    """A CUDA pointer into a buffer."""
+
+    slot: int
+    offset: int  # bytes
+
+
 # A buffer's position in the launch, a value's bytes, or None for a tensor that is absent.
-Argument = int | bytes | Constants | Headed | Local | None
+Argument = int | bytes | Constants | Headed | Pointer | Local | None
 
 
 class Dispatch(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gpudiff.backends import nvrtc
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.plan.device import DeviceInfo
-from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Launch, Local
+from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Launch, Local, Pointer
 from gpudiff.plan.programs import source
 from gpudiff.repro import wgsl
 from gpudiff.repro.folder import Folder, Json
@@ -69,6 +69,8 @@ def _argument(parameter: Parameter, argument: Argument, launch: Launch) -> Json 
         return None
     if isinstance(argument, int):
         return {"buffer": launch.buffers[argument].name}
+    if isinstance(argument, Pointer):
+        return {"buffer": launch.buffers[argument.slot].name, "offset": argument.offset}
     if isinstance(argument, Local):
         return {"local": argument.nbytes}
     assert parameter.type is not None

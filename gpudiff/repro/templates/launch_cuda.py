@@ -78,7 +78,9 @@ class Device:
             return bytes(8)
         if "buffer" in argument:
             name = argument["buffer"]
-            return struct.pack("<Q", addresses[name] + self.check["buffers"][name]["before"])
+            return struct.pack(
+                "<Q", addresses[name] + self.check["buffers"][name]["before"] + argument.get("offset", 0)
+            )
         data = struct.pack(argument["format"], *argument["values"].values())
         return struct.pack("<Q", self.upload(data or bytes(1))) if argument.get("in_buffer") else data
 

@@ -1,0 +1,96 @@
+"""Three ways to get a launch's buffers to an OpenCL device and back."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from gpudiff.arena import PAGED
+from gpudiff.backends.moat import Moat
+from gpudiff.dtypes import Array
+from gpudiff.plan.launch import FRONT, Launch
+
+
+class Memory(ABC):
+    def __init__(self, cl: Any, queue: Any) -> None:
+        self.cl, self.queue = cl, queue
+        self.after: list[Array] = []  # each buffer with its guards, once downloaded
+
+    @abstractmethod
+    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+        """The buffers to bind, which lie between their guards."""
+
+    @abstractmethod
+    def download(self) -> list[Array]:
+        """Waits for the kernels."""
+
+
+class HostMemory(Memory):
+    """For a CPU driver that works directly in our memory."""
+
+    def __init__(self, cl: Any, queue: Any) -> None:
+        super().__init__(cl, queue)
+        self.moats: defaultdict[int, Moat] = defaultdict(Moat)
+
+    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+        self.after = [
+            Moat().borrow(arena, buffer.start, buffer.length) if buffer.length >= PAGED else self.moats[slot].hold(old)
+            for slot, (buffer, old) in enumerate(zip(launch.buffers, before, strict=True))
+        ]
+        flags = self.cl.mem_flags.USE_HOST_PTR
+        return [self.cl.Buffer(self.queue.context, flags, hostbuf=body) for body in _bodies(launch, self.after)]
+
+    def download(self) -> list[Array]:
+        self.queue.finish()
+        after, self.after = self.after, []  # borrowed pages go when the caller has read them
+        return after
+
+
+class DeviceMemory(Memory):
+    """All the buffers are parts of one, so a launch takes one copy each way, through pinned memory."""
+
+    def __init__(self, cl: Any, queue: Any) -> None:
+        super().__init__(cl, queue)
+        self.pinned: Array = np.empty(0, np.uint8)
+
+    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+        cl, starts = self.cl, list(itertools.accumulate(map(len, before), initial=0))
+        if starts[-1] > len(self.pinned):
+            size = max(starts[-1], 1 << 24)
+            self.whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+            host = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+            self.pinned = cl.enqueue_map_buffer(
+                self.queue, host, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1"
+            )[0]
+        self.used = np.concatenate(before, out=self.pinned[: starts[-1]])
+        self.after = [self.used[start:end] for start, end in itertools.pairwise(starts)]
+        self.copying = cl.enqueue_copy(self.queue, self.whole, self.used, is_blocking=False)  # dropping it would wait
+        places = zip(starts, launch.buffers, strict=False)
+        return [self.whole.get_sub_region(start + FRONT, max(buffer.size, 1)) for start, buffer in places]
+
+    def download(self) -> list[Array]:
+        self.cl.enqueue_copy(self.queue, self.used, self.whole)
+        return self.after
+
+
+class ExactMemory(Memory):
+    """With no guards on the device, so that a simulator sees every access outside a tensor."""
+
+    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+        self.after, flags = list(map(np.copy, before)), self.cl.mem_flags.COPY_HOST_PTR
+        self.bodies = _bodies(launch, self.after)
+        self.buffers = [self.cl.Buffer(self.queue.context, flags, hostbuf=body) for body in self.bodies]
+        return self.buffers
+
+    def download(self) -> list[Array]:
+        for body, buffer in zip(self.bodies, self.buffers, strict=True):
+            self.cl.enqueue_copy(self.queue, body, buffer)
+        return self.after
+
+
+def _bodies(launch: Launch, memories: list[Array]) -> list[Array]:
+    return [
+        memory[FRONT : FRONT + max(buffer.size, 1)] for buffer, memory in zip(launch.buffers, memories, strict=True)
+    ]

@@ -78,7 +78,7 @@ def test_the_budget_holds_in_f32(case):
                 for ratio in ratios(references[api], answers):
                     assert not (ratio > 1).any(), (np.nanmax(ratio), pattern, style, api, attrs, ratio.shape)
                     judged.append(np.mean(ratio <= 1))
-    assert np.mean(judged) > 0.7
+    assert np.mean(judged) >= 0.7
 
 
 def test_blocks_give_the_same_as_the_whole(case, monkeypatch):

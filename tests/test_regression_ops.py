@@ -71,7 +71,6 @@ def onnx_attention_tests():
     from onnx.backend.test.case import node
 
     # ONNX collects a module's tests as it is imported. Its public call would import those of every op.
-    node._TargetOpType = "Attention"
     import onnx.backend.test.case.node.attention  # noqa: F401
 
     return [test for test in node._NodeTestCases if test.model.opset_import[0].version == 23]
@@ -133,7 +132,8 @@ def test_a_fully_masked_row_gives_zeros(dtype):
 
 
 # Adding the lowest finite value to a whole row rounds its scores away, so those rows have no one right answer.
-@pytest.mark.parametrize("pattern", [name for name in built_in()["attention"].pattern_names if name != "lowest"])
+# Steep scores are there to overflow f16, and at that size rounding alone can move a row's weights.
+@pytest.mark.parametrize("pattern", sorted({*built_in()["attention"].pattern_names} - {"lowest", "steep"}))
 def test_the_attention_budget_is_informative(pattern):
     shapes = {"q": (1, 2, 9, 64), "k": (1, 2, 200, 64), "v": (1, 2, 200, 64), "attn_mask": (9, 200)}
     ((value, budget),) = evaluate("attention", drawn("attention", shapes, pattern))

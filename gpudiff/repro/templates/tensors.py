@@ -29,8 +29,8 @@ def views(check: Json, buffers: dict[str, Array]) -> dict[str, Array]:
 
 
 def store(tensor: Json, place: Array, values: Array) -> None:
-    if place.dtype.kind in "iub" and (values.astype(place.dtype) != values).any():
-        raise ValueError(f"the kernel gave {values.dtype} values that {place.dtype} cannot hold")
+    if place.dtype.kind in "iub" and (values.astype(tensor["dtype"]) != values).any():
+        raise ValueError(f"the kernel gave {values.dtype} values that {tensor['dtype']} cannot hold")
     if tensor.get("nibbles"):  # two to a byte, the even one low
         flat = np.append(values, np.zeros(values.size % 2)).astype(np.int8).view(np.uint8)
         values = flat[0::2] & 15 | flat[1::2] << 4

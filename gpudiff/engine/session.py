@@ -23,7 +23,7 @@ from gpudiff.process import Died, allow_forks
 from gpudiff.results.model import Check
 
 # A batch pays for a round trip between processes once, and still fits the cache.
-BATCH_ELEMENTS, BATCH_LAUNCHES = 1 << 18, 96
+BATCH_ELEMENTS, BATCH_LAUNCHES = 1 << 19, 96
 _BATCHES_PER_JOB = 4  # fewer do not repay starting a process
 _LARGE = 1 << 24  # elements; such setups run one at a time, so that memory does not grow with the cores
 

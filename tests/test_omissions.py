@@ -94,3 +94,11 @@ def test_a_tolerance_key_says_why_there_is_none(run, case):
 def test_a_negative_approximation_is_refused(run, case, kind):
     with pytest.raises(UserError, match="cannot be negative"):
         run(case(f"precision: {{approximation: {{{kind}: -1e-9, reason: a slip}}}}"))
+
+
+@pytest.mark.parametrize("key", ["overrides: {size: 1}", "shared_bytes: 64"])
+def test_a_key_of_another_language_is_not_ignored(run, write, key):
+    write("add.cl", KERNEL)
+    text = "op: add\ninputs: {a: {shape: [4]}, b: {shape: [4]}}\noutputs: {y: {}}\n"
+    with pytest.raises(UserError, match=r"case.yaml:4: .* is only for"):
+        run(write("case.yaml", text + f"kernels: [{{source: add.cl, threads: [4], {key}}}]"))

@@ -78,6 +78,10 @@ def _check_kernels(case: Case) -> None:
         if kernel.name in seen:
             raise UserError(f"two kernels are named '{kernel.name}'; give each its own name", kernel.place)
         seen.add(kernel.name)
+        for step in kernel.passes:
+            for key, backend, language in (("overrides", "wgpu", "WGSL"), ("shared_bytes", "cuda", "CUDA")):
+                if getattr(step, key) and kernel.backend != backend:
+                    raise UserError(f"'{key}' is only for {language} kernels", step.place)
         for name, scratch in kernel.scratch.items():
             if name in (*case.inputs, *case.outputs, *case.sweep, *case.let):
                 raise UserError(f"the name '{name}' is already taken", scratch.at())

@@ -1,4 +1,4 @@
-"""Times the interfaces other than `gpudiff run`, on a small input and a large one: `python benchmarks/interfaces.py`."""
+"""Times the interfaces other than `gpudiff run`, on small and large inputs: `python benchmarks/interfaces.py`."""
 
 import json
 import subprocess

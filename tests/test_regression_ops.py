@@ -68,10 +68,9 @@ def on_onnx_runtime(op, inputs, domain="", **attrs):
 
 
 def onnx_attention_tests():
-    from onnx.backend.test.case import node
-
     # ONNX collects a module's tests as it is imported. Its public call would import those of every op.
     import onnx.backend.test.case.node.attention  # noqa: F401
+    from onnx.backend.test.case import node
 
     return [test for test in node._NodeTestCases if test.model.opset_import[0].version == 23]
 

@@ -7,6 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from gpudiff.errors import UserError
+
 Array = np.ndarray[Any, Any]
 Shape = tuple[int, ...]
 
@@ -126,7 +128,10 @@ def unpack_nibbles(packed: Array, dtype: DType, shape: Shape) -> Array:
 
 
 def decode_blocks(blocks: Array, dtype: DType) -> Array:
-    import gguf
+    try:
+        import gguf
+    except ImportError:
+        raise UserError(f"{dtype.name} is decoded by the gguf package; pip install gguf") from None
 
     raw = np.ascontiguousarray(blocks).view(np.uint8)
     return np.asarray(gguf.dequantize(raw, gguf.GGMLQuantizationType[dtype.name.upper()]))

@@ -22,6 +22,12 @@ ROOT = Path(__file__).parent.parent
 LAVAPIPE, POCL = "wgpu:vulkan:llvmpipe", "opencl:pocl"
 
 
+def needs(present, what):
+    """For what only root can install. CI has it, so there its absence fails the test."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+
+
 @pytest.fixture(scope="session")
 def session():
     """Drivers that stay open for the whole suite."""

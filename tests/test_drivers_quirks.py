@@ -1,7 +1,7 @@
 """Correct kernels that drivers would fail, and faulty ones that they would pass."""
 
 import pytest
-from conftest import LAVAPIPE, POCL
+from conftest import LAVAPIPE, POCL, needs
 from kernel_cases import XY, assert_pass, check, identity_case, tally, wgsl  # noqa: F401
 
 # ruff: noqa: F811
@@ -73,8 +73,9 @@ def test_a_limit_of_the_compiler_or_device_is_a_skip(source, why, check):
     assert (only.status, why in only.reason) == ("skip", True), (only.reason, only.message)
 
 
-def test_a_driver_that_caps_loops_gives_a_skip(check):
-    """It takes Mesa 22, as Debian 12 has: libegl1, libegl-mesa0 and libgl1-mesa-dri."""
+def test_a_driver_that_caps_loops_gives_a_skip(check, session):
+    old = session.devices(["wgpu"]).get(OLD_MESA)
+    needs(old and "Mesa 22" in old.driver, "Mesa 22, as in Debian 12's libegl1 and libgl1-mesa-dri")
     body = "var s = 0.0; let n = arrayLength(&x); for (var i = 0u; i < n; i++) { for (var j = 0u; j < n; j++) {"
     source = wgsl(body + "if (i + j == 2 * n - 2) { s += x[id.x]; } } } y[id.x] = s;")
     checks = check(identity_case("k.wgsl", sizes="[8, 264]"), {"k.wgsl": source}, devices=(LAVAPIPE, OLD_MESA))

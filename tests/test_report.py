@@ -4,6 +4,7 @@ import shlex
 import shutil
 
 import pytest
+from conftest import needs
 from playwright.sync_api import expect, sync_playwright
 from synthetic import DEVICE, Workspace, check, detail, large, results, sweep
 
@@ -16,7 +17,9 @@ MARKUP = "</script><!--<script><img src=x onerror=alert(1)>'\"$&/*data*/"
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        path = shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)
+        needs(path, "Chromium")
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Hostile kernels, signals, full disks and neighbours."""
 
+import contextlib
 import os
 import random
 import resource
@@ -138,7 +139,8 @@ def test_workers_killed_at_random_change_no_verdict(start, tmp_path):
         time.sleep(chance.uniform(0.1, 0.4))
         if workers := [pid for pid in marked(tmp_path) if pid != process.pid]:
             kills += 1
-            subprocess.run(["kill", "-9", str(chance.choice(workers))], capture_output=True)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(chance.choice(workers), signal.SIGKILL)
     assert process.wait() == 0, process.stdout.read()
     assert kills > 1
     assert Counter(check.status for check in load(tmp_path / "reports/results.json").checks) == {"pass": 2000}

@@ -59,6 +59,10 @@ class DType:
         """The unit roundoff: the largest relative error of rounding to nearest."""
         return math.ldexp(1, -self.mantissa - 1)
 
+    def covers(self, values: Array) -> Array:
+        """Which values lie inside the limits."""
+        return np.asarray((values >= self.limits[0]) & (values <= self.limits[1]))
+
     def item_shape(self, shape: Shape) -> Shape:
         return shape if self.block == 1 else (*shape[:-1], shape[-1] // self.block)
 

@@ -197,7 +197,7 @@ def _codes(draw: Draw, domain: Domain | None) -> Array:
     if domain is not None:
         low, high = max(low, domain.low), min(high, domain.high)
     bounded = domain is not None and math.isfinite(domain.high - domain.low)
-    if draw.dtype.numpy.itemsize > 1 and not bounded:
+    if draw.dtype.itemsize > 1 and not bounded:
         low, high = max(low, min(high, 0) - 100), min(high, max(low, 0) + 100)
     if math.prod(draw.shape) > 1 << 16:  # no int64 copy of a large table
         return draw.rng.integers(math.ceil(low), math.floor(high), draw.shape, draw.dtype.numpy, endpoint=True)
@@ -207,7 +207,7 @@ def _codes(draw: Draw, domain: Domain | None) -> Array:
 def _blocks(draw: Draw) -> Array:
     """Every code and sub-scale at random, with a distinct scale for each block."""
     shape = draw.dtype.item_shape(draw.shape)
-    raw = draw.rng.integers(256, size=(*shape, draw.dtype.numpy.itemsize), dtype=np.uint8)
+    raw = draw.rng.integers(256, size=(*shape, draw.dtype.itemsize), dtype=np.uint8)
     for offset in draw.dtype.scales:
         scales = draw.rng.uniform(0.1, 0.4, (*shape, 1)) / draw.dtype.block
         raw[..., offset : offset + 2] = scales.astype(np.float16).view(np.uint8)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
-import ml_dtypes
 import msgspec
 import numpy as np
 
@@ -23,7 +22,6 @@ Api = Literal["wgsl", "opencl", "cuda"]
 Float = Literal["f32", "f16", "bf16"]
 Function = Callable[..., Any]
 
-_NIBBLES = {np.dtype(ml_dtypes.int4): DTYPES["i4"], np.dtype(ml_dtypes.uint4): DTYPES["u4"]}
 _stand_ins = threading.RLock()
 
 
@@ -125,7 +123,7 @@ def as_input(name: str, value: Any) -> Input:
         array: Array = as_numpy(value)
     except (TypeError, ValueError) as error:
         raise UserError(f"cannot read '{name}' as an array: {error}") from None
-    dtype = _NIBBLES.get(array.dtype) or find(array.dtype.name)
+    dtype = find(array.dtype.name)
     if dtype is None and array.dtype.kind in "fu":
         # Rounding here would be a guess at what the kernel got, or would hide an error in what it gave.
         dtype = F32 if array.dtype.kind == "f" else DTYPES["i64"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpudiff.backends.base import Fault
-from gpudiff.dtypes import Array, pack_nibbles, unpack_nibbles
+from gpudiff.dtypes import Array
 from gpudiff.plan.launch import FRONT, Launch
 from gpudiff.plan.views import View
 
@@ -17,15 +17,7 @@ def slot(launch: Launch, view: View) -> int:
 def read_inputs(launch: Launch, before: list[Array]) -> dict[str, Array]:
     """Dense copies. 4-bit data comes unpacked."""
     assert launch.node is not None
-    arrays = {}
-    for name, view in launch.node.inputs.items():
-        array = view.within(before[slot(launch, view)][FRONT:])
-        arrays[name] = unpack_nibbles(array, view.type, view.shape) if view.type.nibbles else array.copy()
-    return arrays
-
-
-def _inside(array: Array, low: float, high: float) -> Array:
-    return np.asarray((array >= low) & (array <= high))
+    return {name: view.read(before[slot(launch, view)][FRONT:]).copy() for name, view in launch.node.inputs.items()}
 
 
 def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Array]) -> list[Array]:
@@ -38,7 +30,7 @@ def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Arra
                 raise Fault("value", f"{name} has the shape {list(array.shape)}, expected {list(view.shape)}")
             with np.errstate(all="ignore"):
                 values = array.astype(view.type.numpy, copy=False)
-            if not view.type.is_float and not ((values == array) & _inside(array, *view.type.limits)).all():
+            if not view.type.is_float and not ((values == array) & view.type.covers(array)).all():
                 raise Fault("value", f"{name} has {array.dtype} values that {view.dtype} cannot hold")
-            view.within(after[slot(launch, view)][FRONT:])[...] = pack_nibbles(values) if view.type.nibbles else values
+            view.write(after[slot(launch, view)][FRONT:], values)
     return after

@@ -90,7 +90,7 @@ class _Torch:
         if view.type.nibbles or view.type.block > 1:
             return self.buffers[slot][FRONT : FRONT + view.end]
         typed = self.buffers[slot].view(getattr(self.torch, view.type.numpy.name))
-        return typed.as_strided(view.shape, view.strides, FRONT // view.type.numpy.itemsize + view.offset)
+        return typed.as_strided(view.shape, view.strides, FRONT // view.type.itemsize + view.offset)
 
     def after(self) -> list[Array]:
         return [buffer.cpu().numpy() for buffer in self.buffers]

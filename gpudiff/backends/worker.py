@@ -100,12 +100,11 @@ def _caught(device: Device, step: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _give_back(launch: Launch, before: list[Array], after: Sequence[Array], target: Arena) -> tuple[bool, ...]:
-    returned, start = [], launch.returns
-    for buffer, old, new in zip(launch.buffers, before, after, strict=True):
+    returned = []
+    for buffer, place, old, new in zip(launch.buffers, launch.returned(), before, after, strict=True):
         returned.append(buffer.written or not _same(old, new))
         if returned[-1]:
-            target.bytes(start, buffer.length)[:] = new
-        start += buffer.length
+            target.bytes(*place)[:] = new
     return tuple(returned)
 
 

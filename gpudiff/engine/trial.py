@@ -167,10 +167,8 @@ class Trial:
     def _answer(self, attempt: Attempt, launch: Launch, outcome: Outcome) -> Answer | None:
         if outcome.status != "ran":
             return None
-        after, start = [], launch.returns
-        for buffer, returned in zip(launch.buffers, outcome.returned, strict=True):
-            after.append(self.arenas[1].bytes(start, buffer.length) if returned else None)
-            start += buffer.length
+        places = zip(launch.returned(), outcome.returned, strict=True)
+        after = [self.arenas[1].bytes(*place) if returned else None for place, returned in places]
         return Answer.read(self.outputs, attempt.images, after, whole_words=attempt.kernel.backend == "wgpu")
 
     def _conclude(self, attempt: Attempt, answers: list[Answer | None]) -> None:

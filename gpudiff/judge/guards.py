@@ -32,7 +32,7 @@ def trespass(image: Image, after: Array, whole_words: bool) -> tuple[str, str] |
                 "input-changed",
                 f"{count(int(hit.sum()), 'element')} of input {view.name} changed, first {view.name}[{index}]",
             )
-    item, name = (outputs or image.inputs)[0].type.numpy.itemsize, image.buffer.name
+    item, name = (outputs or image.inputs)[0].type.itemsize, image.buffer.name
     places = np.unique((np.flatnonzero(changed) - FRONT) // item)
     first, size = int(places[0]), image.buffer.size // item
     where = "before the start of" if first < 0 else "past the end of" if first >= size else "outside the view of"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpudiff.dtypes import Array, unpack_nibbles
+from gpudiff.dtypes import Array
 from gpudiff.judge.compare import Comparison, Target
 from gpudiff.judge.detail import describe, detail
 from gpudiff.judge.guards import trespass
@@ -40,8 +40,7 @@ class Answer:
             if view.present:
                 image, memory = found[view.buffer]
                 assert memory is not None
-                array = view.within(memory[FRONT:])
-                arrays[i] = unpack_nibbles(array, view.type, view.shape) if view.type.nibbles else array
+                arrays[i] = view.read(memory[FRONT:])
                 poisons[i] = None if view.type.nibbles else image.poison
         answer = cls([view.name for view in outputs], arrays, poisons)
         answer.images = images

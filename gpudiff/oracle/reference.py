@@ -130,7 +130,7 @@ class Reference:
             raise UserError(f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}")
         x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
         if not dtype.is_float:
-            inside = (x.data >= dtype.limits[0]) & (x.data <= dtype.limits[1])
+            inside = dtype.covers(x.data)
             return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept)
         if x.whole <= model.exact_up_to:
             x = Bounded(model, x.data)

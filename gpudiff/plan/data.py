@@ -64,7 +64,7 @@ def _drawn(tensor: Tensor, draw: Draw, scope: Scope) -> Array:
 
 def _captured(tensor: Tensor, array: Array, view: View) -> Array:
     dtype = view.type
-    if array.dtype.kind == "V" and array.dtype.itemsize == dtype.numpy.itemsize:  # as numpy saves bf16
+    if array.dtype.kind == "V" and array.dtype.itemsize == dtype.itemsize:  # as numpy saves bf16
         array = array.view(dtype.numpy)
     if array.shape != dtype.item_shape(view.shape):
         raise UserError(f"the file holds {list(array.shape)}, but '{view.name}' is {list(view.shape)}", tensor.place)
@@ -73,7 +73,7 @@ def _captured(tensor: Tensor, array: Array, view: View) -> Array:
             values = np.array(array, dtype.numpy)
             if dtype.block > 1 or (dtype.is_float and (np.isfinite(values) == np.isfinite(array)).all()):
                 return values
-            if ((values == array) & (values >= dtype.limits[0]) & (values <= dtype.limits[1])).all():
+            if ((values == array) & dtype.covers(values)).all():
                 return values
     raise UserError(f"the file's {array.dtype} values do not fit in {dtype.name}", tensor.place)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gpudiff.arena import PAGED, Arena
-from gpudiff.dtypes import DTYPES, Array, DType, pack_nibbles
+from gpudiff.dtypes import DTYPES, Array, DType
 from gpudiff.plan.launch import FRONT, Buffer
 from gpudiff.plan.views import View
 from gpudiff.source.signature import round_up
@@ -76,6 +76,5 @@ def image(
         words[:] = made.poison
     for view in views:
         if (values := contents.get(view.name)) is not None:
-            packed = pack_nibbles(values) if view.type.nibbles and not isinstance(values, int) else values
-            view.within(made.body)[...] = packed
+            view.write(made.body, values)
     return made

@@ -1,5 +1,6 @@
 """What a device is asked to do, as plain data."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpudiff.errors import UserError
@@ -95,3 +96,10 @@ class Launch(NamedTuple):
     dispatches: list[Dispatch]
     node: Node | None
     mirrored: bool = False  # run each group's invocations in reverse order, where a backend can
+
+    def returned(self) -> Iterator[tuple[int, int]]:
+        """Each buffer's start and length in the second arena."""
+        start = self.returns
+        for buffer in self.buffers:
+            yield start, buffer.length
+            start += buffer.length

@@ -119,7 +119,7 @@ class Scope(dict[str, Any]):
             return absent if name in case.op.tensors else case.op.defaults[name]
         if name in self._shared_buffers():
             views = [self[tensor] for tensor in self._shared_buffers()[name]]
-            size = max(view.end for view in views) // views[0].type.numpy.itemsize
+            size = max(view.end for view in views) // views[0].type.itemsize
             return View(name, name, views[0].type, (size,), 0, (1,), present=any(views))
         if name in CONSTANTS or name in OPERAND_FORMATS:
             return CONSTANTS.get(name, name)

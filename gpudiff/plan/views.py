@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpudiff.case.expression import Record
-from gpudiff.dtypes import Array, DType, Shape
+from gpudiff.dtypes import Array, DType, Shape, pack_nibbles, unpack_nibbles
 
 # What each claim is tested with, plainest first. A tensor that does not claim the check's layout takes its last.
 LAYOUTS = {
@@ -78,6 +78,15 @@ class View(Record):
         item = self.type.itemsize
         shape, strides = self.type.item_shape(self.shape), [step * item for step in self.strides]
         return np.ndarray(shape, self.type.numpy, buffer.data, self.offset * item if self.size else 0, strides)
+
+    def read(self, buffer: Array) -> Array:
+        """As `within`, but 4-bit data comes unpacked."""
+        items = self.within(buffer)
+        return unpack_nibbles(items, self.type, self.shape) if self.type.nibbles else items
+
+    def write(self, buffer: Array, values: Array | int) -> None:
+        packed = self.type.nibbles and not isinstance(values, int)
+        self.within(buffer)[...] = pack_nibbles(np.asarray(values)) if packed else values
 
 
 def dense_strides(shape: Shape) -> Shape:

@@ -41,7 +41,7 @@ def _place(view: View) -> Json:
     dtype = view.type
     return {
         "buffer": view.buffer,
-        "dtype": dtype.numpy.name if dtype.block == 1 else f"V{dtype.numpy.itemsize}",
+        "dtype": dtype.numpy.name if dtype.block == 1 else f"V{dtype.itemsize}",
         "shape": list(dtype.item_shape(view.shape)),
         "offset": view.offset,
         "strides": list(view.strides),

@@ -81,13 +81,13 @@ class Graph:
 
     def span(self, dtype: DType, buffer: str, offset: int) -> Tensor:
         """A vector from the offset to the end of the buffer's guard."""
-        items = (len(self.images[buffer]) - offset) // dtype.numpy.itemsize
+        items = (len(self.images[buffer]) - offset) // dtype.itemsize
         return self.place(self.new_tensor_1d(type_of(dtype), c_int64(items * dtype.block)), buffer, offset)
 
     def tensor(self, view: View) -> Tensor:
         """A tensor of the case, as a view into its buffer."""
         only(view.size, "tensors that are not empty")
-        item = view.type.numpy.itemsize
+        item = view.type.itemsize
         outer = view.type.item_shape(view.shape)[0] * view.strides[0] if view.ndim else 1
         strides = [step * item for step in four(view.strides, outer)]
         made = self.strided(self.span(view.type, view.buffer, FRONT), view.shape, strides, view.offset * item)

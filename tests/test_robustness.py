@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from conftest import LAVAPIPE, POCL, ROOT
 
+from gpudiff import engine
 from gpudiff.results.store import load
 
 SPEED = ROOT / "tests" / "examples" / "speed.yaml"
@@ -131,6 +132,16 @@ def test_a_hang_among_launches_under_way_is_blamed_on_its_own_check(cli, write):
     case = CASE.format(always=0, fault="").partition("kernels")[0] + "kernels: [{source: add.wgsl, threads: [n]}]"
     checks = cli("run", write("case.yaml", case), "--device", LAVAPIPE, "--timeout", 2).results.checks
     assert [check.reason for check in checks] == [None] * 4 + ["timeout"] + [None] * 3
+
+
+def test_a_kernel_that_takes_its_device_away_fails(hostile):
+    options = engine.Options(devices=[POCL], keyword="hostile")
+    with engine.Session(options) as session:
+        session.devices(["opencl"], [POCL])
+        handle = session.fleet.handles[POCL]
+        handle.driver = handle.driver._replace(environment={"OCL_ICD_VENDORS": os.devnull})  # for its next process
+        results = engine.run([hostile("y[n * 100000000L] = 1")], options, session=session)
+    assert [check.status for check in results.checks] == ["pass", "pass", "fail"] + ["skip"] * 5
 
 
 def test_workers_killed_at_random_change_no_verdict(start, tmp_path):

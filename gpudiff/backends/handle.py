@@ -66,6 +66,7 @@ class Handle:
         outcomes: dict[int, Outcome] = {}
         pending = deque(enumerate(launches))
         deaths: Counter[int] = Counter()
+        suspect: int | None = None  # the launch that was first in line when the worker died of itself
         with self._busy:
             while pending:
                 for i, launch in pending:
@@ -74,8 +75,11 @@ class Handle:
                 pending = deque(item for item in pending if item[0] not in outcomes)
                 if pending and self._worker is None and isinstance(problem := self.open(), str):
                     outcomes |= {i: Outcome("skip", f"the device did not come back: {problem}") for i, _ in pending}
+                    if suspect == pending[0][0]:  # it cannot be tried again, and must not get off with a skip
+                        outcomes[pending[0][0]] = Outcome("crash", f"the device died, and did not come back: {problem}")
                     break
                 if pending and (death := self._attempt(arenas, pending, timeout, outcomes)):
+                    suspect = None if _from_outside(death) else pending[0][0]
                     if self.info.lookahead and not self._careful:  # any launch that was under way may be to blame
                         self._careful = True
                         continue
@@ -127,7 +131,7 @@ class Handle:
         if isinstance(death, Died) and death.code == -signal.SIGALRM:
             simulated = self.info.max_elements is not None  # slow enough that this says nothing of the kernel
             return Outcome("skip" if simulated else "timeout", f"no answer in {timeout:g} s")
-        from_outside = isinstance(death, Died) and death.code in (-signal.SIGKILL, -signal.SIGTERM)
+        from_outside = _from_outside(death)
         if deaths < (_ATTEMPTS if from_outside else 1 if self._tally[launch.kernel, "crash"] else 2):
             return None
         if from_outside:
@@ -159,6 +163,10 @@ class Handle:
         self.kill()
         with self._busy:
             self._stop()
+
+
+def _from_outside(death: Died | Outcome) -> bool:
+    return isinstance(death, Died) and death.code in (-signal.SIGKILL, -signal.SIGTERM)
 
 
 def _keys(launch: Launch) -> list[str]:

@@ -9,16 +9,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 4  # beyond this they mostly wait for the interpreter
-_MIN_SHARE = 4
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
-    """The function's results for consecutive shares of the items, one for each thread."""
-    threads = 1 if len(items) < 2 * _MIN_SHARE else min(cores(), _MAX_THREADS, len(items) // _MIN_SHARE)
+def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item], at_least: int = 4) -> list[Result]:
+    """The function's results for consecutive shares of the items, one for each thread that gets `at_least`."""
+    threads = 1 if len(items) < 2 * at_least else min(cores(), _MAX_THREADS, len(items) // at_least)
     if threads == 1:
         return [function(items)]
     size = -(-len(items) // threads)

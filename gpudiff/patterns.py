@@ -1,16 +1,17 @@
 """Value patterns: the numbers that go into a tensor."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import Array, DType, Shape
+from gpudiff.dtypes import F32, Array, DType, Shape
 from gpudiff.parallel import in_shares
 
-_STREAM = 1 << 19  # numbers from one generator; a larger tensor has several, so that threads can share it
+_WINDOW, _STARTS = 1 << 15, 1 << 16
 ORDINARY = ("normal", "integers", "positions", "positive", "negative")
 
 
@@ -20,6 +21,13 @@ class Domain:
 
     low: float = -math.inf
     high: float = math.inf
+
+
+@cache
+def _halves() -> Array:
+    """Two rows of normal numbers with a variance of 1/2."""
+    rng = np.random.Generator(np.random.SFC64(0))
+    return rng.standard_normal((2, _STARTS + _WINDOW), np.float32) * np.float32(math.sqrt(0.5))
 
 
 @dataclass
@@ -33,13 +41,18 @@ class Draw:
     shapes: Mapping[str, Shape]  # of every input that is present
     attrs: Mapping[str, Any]  # with the op's defaults
 
-    def normal(self) -> Array:
-        values = np.empty(self.shape, np.float32)
-        if values.size <= _STREAM:
-            return self.rng.standard_normal(out=values, dtype=np.float32)
-        pieces = np.array_split(values.reshape(-1), -(-values.size // _STREAM))
-        streams = list(zip(self.rng.spawn(len(pieces)), pieces, strict=True))
-        in_shares(lambda share: [rng.standard_normal(out=piece, dtype=np.float32) for rng, piece in share], streams)
+    def normal(self, room: Array | None = None) -> Array:
+        """Sums of two windows, placed at random in two fixed rows. That is 30 times as fast as drawing each number."""
+        values = np.empty(self.shape, np.float32) if room is None else room
+        flat, (first, second) = values.reshape(-1), _halves()
+
+        def fill(windows: Sequence[tuple[int, int]]) -> None:
+            for start, bits in windows:
+                part, a, b = flat[start : start + _WINDOW], bits % _STARTS, (bits >> 32) % _STARTS
+                np.add(first[a : a + len(part)], second[b : b + len(part)], out=part)
+
+        windows = [(start, self.rng.bit_generator.random_raw()) for start in range(0, flat.size, _WINDOW)]
+        in_shares(fill, windows, at_least=32)
         return values
 
     def uniform(self, low: float, high: float) -> Array:
@@ -155,8 +168,10 @@ SPECIAL: dict[str, Callable[[Draw], Array]] = {
 PATTERNS = GENERAL | SPECIAL
 
 
-def generate(draw: Draw, domain: Domain | None = None) -> Array:
-    """The pattern's values in the dtype, inside the domain."""
+def generate(draw: Draw, domain: Domain | None = None, room: Array | None = None) -> Array:
+    """The pattern's values in the dtype, inside the domain. They may be put straight into a dense `room`."""
+    if draw.pattern == "normal" and draw.dtype is F32 and domain is None:
+        return draw.normal(room)
     if draw.dtype.block > 1:
         return _blocks(draw)
     if not math.prod(draw.shape):

@@ -3,7 +3,7 @@
 import importlib.util
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gpudiff.dtypes import Array
@@ -12,6 +12,7 @@ from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Program
 
 REFUSED = 77  # a worker's exit code, where a runtime can refuse a launch only by ending the process
+GROUP_BYTES = 1 << 23  # of the launches that a device that queues is given together
 
 
 class Driver(NamedTuple):
@@ -21,6 +22,7 @@ class Driver(NamedTuple):
     efforts: tuple[str, ...] = EFFORTS
     only: str | None = None  # its one device's id, where that is known beforehand
     suffix: str = ""  # for the ids of its devices
+    solitary: bool = False  # a device never gets a second worker
 
 
 class Skip(Exception):
@@ -39,20 +41,21 @@ class Device(ABC):
     """Opening one proves that it can run a kernel, and raises if it cannot."""
 
     info: DeviceInfo
-    arena: int  # the descriptor of the file that holds the current launch's buffers
+    in_place = False  # its kernels run in our own memory, so it wants large buffers writable and moated
     remark: str | None = None  # `run` may set it, for the check's record: which precision ran, say
 
     def compile(self, program: Program) -> Any:
         raise NotImplementedError
 
     @abstractmethod
-    def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Sequence[Array]:
-        """Takes each buffer's bytes, read-only and with their guards, and gives them as the kernel left them."""
+    def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Iterable[Array]:
+        """Takes each buffer's bytes with their guards, and gives them as the kernel left them.
 
-    def start(self, launch: Launch, compiled: list[Any], before: list[Array]) -> Callable[[], Sequence[Array]]:
-        """As `run`, but the result is fetched later. A device with a `lookahead` returns before it has finished."""
-        after = self.run(launch, compiled, before)
-        return lambda: after
+        It may work in those that are writable. The result is not read until after `finish`.
+        """
+
+    def finish(self) -> None:  # noqa: B027
+        """Waits for the launches that are queued. They run in order, and each finds only its own buffers."""
 
 
 def has_module(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,10 +11,11 @@ import numpy as np
 
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, slug
 from gpudiff.backends.nvrtc import compile_cubin
+from gpudiff.backends.staging import Staging, split
 from gpudiff.dtypes import Array
 from gpudiff.plan.device import MACROS, DeviceInfo
 from gpudiff.plan.launch import FRONT, Constants, Dispatch, Launch, Pointer, Program
-from gpudiff.source.signature import Signature
+from gpudiff.source.signature import Signature, round_up
 
 REMEDY = "it takes an NVIDIA GPU, and pip install 'cuda-core[cu13]' (or cu12)"
 
@@ -56,7 +58,7 @@ class Cuda(Device):
         device.set_current()
         major, minor = device.compute_capability
         self.arch, version = f"sm_{major}{minor}", _call(driver.cuDriverGetVersion())
-        self.pool: dict[int, tuple[int, int]] = {}
+        self.staging, self.base = Staging(self._pinned), 0
         self.info = DeviceInfo(
             id=f"cuda:{slug(device.name)}",
             name=device.name,
@@ -69,9 +71,10 @@ class Cuda(Device):
             local_memory=device.properties.max_shared_memory_per_block_optin,
             max_buffer=_call(driver.cuDeviceTotalMem(index)),
             subgroup_size=device.properties.warp_size,
+            queues=True,
         )
         self._launch(self.compile(_PROBE), Dispatch(_PROBE, [], (1, 1, 1), (1, 1, 1)), [])
-        _call(driver.cuCtxSynchronize())
+        self.finish()
 
     def compile(self, program: Program) -> Any:
         cubin = compile_cubin(program, self.arch)
@@ -81,34 +84,40 @@ class Cuda(Device):
         return kernel, _call(self.driver.cuKernelGetFunction(self.driver.CUkernel(int(kernel.handle))))
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
-        addresses = [self._upload(slot, memory) for slot, memory in enumerate(before)]
-        spare = len(before)
+        """The buffers, and then the constants, are parts of one allocation. So a launch takes one copy each way."""
+        constants = [a.data for dispatch in launch.dispatches for a in dispatch.arguments if isinstance(a, Constants)]
+        padded = [np.frombuffer(data.ljust(round_up(len(data) + 1, FRONT), b"\0"), np.uint8) for data in constants]
+        held, starts = self.staging.hold([*before, *padded])
+        base, spare = self.base, iter(starts[len(before) :])
+        _call(self.driver.cuMemcpyHtoDAsync(base, held.ctypes.data, len(held), 0))
         for kernel, dispatch in zip(compiled, launch.dispatches, strict=True):
             values = []
             for argument in dispatch.arguments:
                 if isinstance(argument, Constants):
-                    spare += 1
-                    address = self._upload(spare, np.frombuffer(argument.data or bytes(1), np.uint8))
+                    address = base + next(spare)
                 elif isinstance(argument, Pointer):
-                    address = addresses[argument.slot] + FRONT + argument.offset
+                    address = base + starts[argument.slot] + FRONT + argument.offset
                 else:
-                    address = addresses[argument] + FRONT if isinstance(argument, int) else 0
+                    address = base + starts[argument] + FRONT if isinstance(argument, int) else 0
                 values.append(argument if isinstance(argument, bytes) else address.to_bytes(8, "little"))
             self._launch(kernel, dispatch, values)
-        _call(self.driver.cuCtxSynchronize())
-        after = list(map(np.empty_like, before))
-        for address, memory in zip(addresses, after, strict=True):
-            _call(self.driver.cuMemcpyDtoH(memory.ctypes.data, address, len(memory)))
-        return after
+        _call(self.driver.cuMemcpyDtoHAsync(held.ctypes.data, base, len(held), 0))
+        return split(held, starts)[: len(before)]
 
-    def _upload(self, slot: int, memory: Array) -> int:
-        if slot in self.pool and self.pool[slot][1] < len(memory):
-            _call(self.driver.cuMemFree(self.pool.pop(slot)[0]))
-        if slot not in self.pool:
-            size = max(len(memory), 1 << 22)
-            self.pool[slot] = int(_call(self.driver.cuMemAlloc(size))), size
-        _call(self.driver.cuMemcpyHtoD(self.pool[slot][0], memory.ctypes.data, len(memory)))
-        return self.pool[slot][0]
+    def finish(self) -> None:
+        self.staging.clear()
+        _call(self.driver.cuCtxSynchronize())
+
+    def _pinned(self, size: int) -> Array:
+        driver = self.driver
+        _call(driver.cuCtxSynchronize())  # launches may be using the allocation that this one replaces
+        _call(driver.cuMemFree(self.base))
+        self.base = 0
+        self.base = int(_call(driver.cuMemAlloc(size)))
+        address = _call(driver.cuMemAllocHost(size))
+        owner: Any = (ctypes.c_char * size).from_address(address)
+        weakref.finalize(owner, driver.cuMemFreeHost, address)
+        return np.frombuffer(owner, np.uint8)
 
     def _launch(self, compiled: Any, dispatch: Dispatch, values: list[bytes]) -> None:
         """Through the driver, as cuda.core's own launch takes no struct by value."""

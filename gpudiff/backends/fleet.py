@@ -1,15 +1,19 @@
 """Finding the devices of each backend, and keeping them open."""
 
 from collections.abc import Collection
+from functools import partial
 
 from gpudiff.backends import backend
 from gpudiff.backends.base import Driver
+from gpudiff.backends.blame import Ledger
 from gpudiff.backends.handle import Handle
 
 
 class Fleet:
-    def __init__(self, descriptors: Collection[int] = (), effort: str = "normal") -> None:
-        self.descriptors, self.effort = descriptors, effort
+    def __init__(self, descriptors: Collection[int] = (), effort: str = "normal", workers: int = 1) -> None:
+        """`workers` is the most that one device may have."""
+        self.effort = effort
+        self._handle = partial(Handle, descriptors=descriptors, workers=workers)
         self.handles: dict[str, Handle] = {}
         self.problems: dict[str, list[str]] = {}  # for each backend, why devices failed to open
         self._waiting: dict[str, list[Driver]] = {}
@@ -27,14 +31,14 @@ class Fleet:
         for name in backends:
             for driver in [driver for driver in self._waiting[name] if not exact or driver.only in patterns]:
                 self._waiting[name].remove(driver)
-                self._opening.append(Handle(name, driver, 0, self.descriptors))
+                self._opening.append(self._handle(name, driver, 0))
 
     def wait(self) -> None:
         while self._opening:
             handle = self._opening[0]
-            found = handle.open()
-            others = range(1, handle.siblings if handle.index == 0 else 0)
-            self._opening[:1] = [Handle(handle.backend, handle.driver, i, self.descriptors) for i in others]
+            found = handle.pool.first.open()
+            others = range(1, handle.pool.first.siblings if handle.index == 0 else 0)
+            self._opening[:1] = [self._handle(handle.backend, handle.driver, i) for i in others]
             if isinstance(found, str):
                 self.problems[handle.backend] += [found] * bool(found)
                 continue
@@ -51,14 +55,15 @@ class Fleet:
         return {name: backend(name).REMEDY for name in self.problems if name not in present}
 
     def forget(self) -> None:
+        """Give every kernel a new chance."""
         for handle in self.handles.values():
-            handle.forget()
+            handle.ledger = Ledger()
 
     def kill(self) -> None:
         for handle in (*self.handles.values(), *self._opening):
-            handle.kill()
+            handle.pool.kill()
 
     def close(self) -> None:
         self.kill()
         for handle in (*self.handles.values(), *self._opening):
-            handle.close()
+            handle.pool.close()

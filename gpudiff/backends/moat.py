@@ -26,25 +26,20 @@ class Moat:
     def hold(self, data: Array) -> Array:
         """A copy that ends where the moat begins."""
         if len(data) > len(self._memory):
-            self._memory = self._map(-(-len(data) // (1 << 21)) << 21, mmap.MAP_ANONYMOUS, -1, 0)
+            self._memory = self._map(-(-len(data) // (1 << 21)) << 21, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
         held = self._memory[len(self._memory) - len(data) :]
         held[:] = data
         return held
 
-    def borrow(self, descriptor: int, start: int, length: int) -> Array:
-        """Likewise for whole pages of a file, which are copied only as they are written."""
-        return self._map(length, 0, descriptor, start)
+    def borrow(self, descriptor: int, start: int, length: int, sharing: int) -> Array:
+        """Likewise for whole pages of a file. Private ones are copied only as they are written."""
+        return self._map(length, sharing, descriptor, start)
 
     def _map(self, size: int, flags: int, descriptor: int, offset: int) -> Array:
         call = ctypes.CDLL(None).mmap
         call.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64)
         call.restype, start = ctypes.c_size_t, self._end - size
-        if (
-            call(
-                start, size, mmap.PROT_READ | mmap.PROT_WRITE, flags | mmap.MAP_PRIVATE | _MAP_FIXED, descriptor, offset
-            )
-            != start
-        ):
+        if call(start, size, mmap.PROT_READ | mmap.PROT_WRITE, flags | _MAP_FIXED, descriptor, offset) != start:
             raise MemoryError
         owner: Any = (ctypes.c_char * size).from_address(start)
         owner.span = self._span  # keeps it mapped

@@ -32,6 +32,7 @@ class Oclgrind(OpenCL):
         self.memory = ExactMemory(self.cl, self.queue)
         self._new_reports()  # it does not follow the host memory that the probe uses
         self.info.id, self.info.hardware, self.info.max_elements = "opencl:oclgrind", False, 1200
+        self.info.queues = False  # each report must meet its launch
         self.info.quirks.append("a slow simulator that finds races and bad accesses; it gets a few small checks")
 
     def _build(self, text: str, options: tuple[str, ...]) -> Any:

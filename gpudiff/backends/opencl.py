@@ -84,8 +84,8 @@ class OpenCL(Device):
         platform = _PLATFORMS.get(device.platform.name) or slug(device.platform.name)
         if platform == "pocl" and not shutil.which("ld"):
             raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
-        direct, total = self._probe(on_cpu)
-        self.memory: Memory = (HostMemory if direct else DeviceMemory)(self.cl, self.queue)
+        self.in_place, total = self._probe(on_cpu)
+        self.memory: Memory = (HostMemory if self.in_place else DeviceMemory)(self.cl, self.queue)
         vendor = "PoCL" if platform == "pocl" else device.platform.name
         version = re.findall(r"(\d)\.(\d)", device.version)[0]
         self.info = DeviceInfo(
@@ -104,6 +104,7 @@ class OpenCL(Device):
             max_buffer=device.max_mem_alloc_size,
             subgroup_size=device.warp_size_nv if "cl_nv_device_attribute_query" in self.extensions else 0,
             f16="cl_khr_fp16" in self.extensions,
+            queues=not self.in_place,
         )
 
     def _probe(self, on_cpu: bool) -> tuple[bool, float]:
@@ -171,20 +172,29 @@ class OpenCL(Device):
         )
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
-        cl = self.cl
-        if sum([buffer.length for buffer in launch.buffers]) > self.info.max_buffer:
+        if launch.nbytes > self.info.max_buffer:
             raise Skip(f"the tensors are over the device's limit of {self.info.max_buffer:,} bytes for a buffer")
         try:
-            buffers = self.memory.upload(launch, before, self.arena)
-            held = []  # a kernel does not keep its arguments alive
+            buffers = self.memory.upload(launch, before)
+            held = []  # a kernel does not keep its arguments alive until it is queued
             for kernel, dispatch in zip(compiled, launch.dispatches, strict=True):
                 held.append([self._argument(argument, buffers) for argument in dispatch.arguments])
                 self._enqueue(kernel, dispatch, held[-1])
             return self.memory.download()
-        except cl.Error as error:
-            if error.code in (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY):
-                raise Skip("the device is out of memory") from None
-            raise Fault("crash", str(error)) from None
+        except self.cl.Error as error:
+            raise self._failure(error) from None
+
+    def finish(self) -> None:
+        try:
+            self.memory.finish()
+        except self.cl.Error as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Any) -> Exception:
+        codes = self.cl.status_code
+        if error.code in (codes.MEM_OBJECT_ALLOCATION_FAILURE, codes.OUT_OF_HOST_MEMORY):
+            return Skip("the device is out of memory")
+        return Fault("crash", str(error))
 
     def _argument(self, argument: Argument, buffers: list[Any]) -> Any:
         if isinstance(argument, Constants):

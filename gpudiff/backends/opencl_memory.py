@@ -1,14 +1,13 @@
 """Three ways to get a launch's buffers to an OpenCL device and back."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from gpudiff.arena import PAGED
 from gpudiff.backends.moat import Moat
+from gpudiff.backends.staging import Staging, split
 from gpudiff.dtypes import Array
 from gpudiff.plan.launch import FRONT, Launch
 
@@ -19,26 +18,26 @@ class Memory(ABC):
         self.after: list[Array] = []  # each buffer with its guards, once downloaded
 
     @abstractmethod
-    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+    def upload(self, launch: Launch, before: list[Array]) -> list[Any]:
         """The buffers to bind, which lie between their guards."""
 
     @abstractmethod
     def download(self) -> list[Array]:
-        """Waits for the kernels."""
+        """Valid after `finish`."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Waits for whatever `download` did not."""
 
 
 class HostMemory(Memory):
-    """For a CPU driver that works directly in our memory."""
+    """For a CPU driver that works directly in our memory. A buffer that comes writable is moated already."""
 
     def __init__(self, cl: Any, queue: Any) -> None:
         super().__init__(cl, queue)
         self.moats: defaultdict[int, Moat] = defaultdict(Moat)
 
-    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
-        self.after = [
-            Moat().borrow(arena, buffer.start, buffer.length) if buffer.length >= PAGED else self.moats[slot].hold(old)
-            for slot, (buffer, old) in enumerate(zip(launch.buffers, before, strict=True))
-        ]
+    def upload(self, launch: Launch, before: list[Array]) -> list[Any]:
+        self.after = [old if old.flags.writeable else self.moats[slot].hold(old) for slot, old in enumerate(before)]
         flags = self.cl.mem_flags.USE_HOST_PTR
         return [self.cl.Buffer(self.queue.context, flags, hostbuf=body) for body in _bodies(launch, self.after)]
 
@@ -53,32 +52,40 @@ class DeviceMemory(Memory):
 
     def __init__(self, cl: Any, queue: Any) -> None:
         super().__init__(cl, queue)
-        self.pinned: Array = np.empty(0, np.uint8)
+        self.staging = Staging(self._pinned)
+        self.copies: list[Any] = []  # dropping a copy's event would wait for it
 
-    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
-        cl, starts = self.cl, list(itertools.accumulate(map(len, before), initial=0))
-        if starts[-1] > len(self.pinned):
-            size = max(starts[-1], 1 << 24)
-            self.whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
-            host = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
-            self.pinned = cl.enqueue_map_buffer(
-                self.queue, host, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1"
-            )[0]
-        self.used = np.concatenate(before, out=self.pinned[: starts[-1]])
-        self.after = [self.used[start:end] for start, end in itertools.pairwise(starts)]
-        self.copying = cl.enqueue_copy(self.queue, self.whole, self.used, is_blocking=False)  # dropping it would wait
+    def _pinned(self, size: int) -> Array:
+        cl = self.cl
+        self.whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+        host = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+        memory: Array = cl.enqueue_map_buffer(self.queue, host, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1")[
+            0
+        ]
+        return memory
+
+    def upload(self, launch: Launch, before: list[Array]) -> list[Any]:
+        self.held, starts = self.staging.hold(before)
+        self.after = split(self.held, starts)
+        self.copies.append(self.cl.enqueue_copy(self.queue, self.whole, self.held, is_blocking=False))
         places = zip(starts, launch.buffers, strict=False)
         return [self.whole.get_sub_region(start + FRONT, max(buffer.size, 1)) for start, buffer in places]
 
     def download(self) -> list[Array]:
-        self.cl.enqueue_copy(self.queue, self.used, self.whole)
+        self.copies.append(self.cl.enqueue_copy(self.queue, self.held, self.whole, is_blocking=False))
         return self.after
+
+    def finish(self) -> None:
+        copies, self.copies = self.copies, []
+        self.staging.clear()
+        if copies:  # unlike clFinish, this reports a command that failed
+            self.cl.wait_for_events(copies)
 
 
 class ExactMemory(Memory):
     """With no guards on the device, so that a simulator sees every access outside a tensor."""
 
-    def upload(self, launch: Launch, before: list[Array], arena: int) -> list[Any]:
+    def upload(self, launch: Launch, before: list[Array]) -> list[Any]:
         self.after, flags = list(map(np.copy, before)), self.cl.mem_flags.COPY_HOST_PTR
         self.bodies = _bodies(launch, self.after)
         self.buffers = [self.cl.Buffer(self.queue.context, flags, hostbuf=body) for body in self.bodies]

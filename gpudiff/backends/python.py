@@ -22,7 +22,7 @@ REMEDY = "none is needed"
 
 
 def drivers() -> list[Driver]:
-    return [Driver({})]
+    return [Driver({}, solitary=True)]  # a user's module may load a whole model
 
 
 def find() -> list[Callable[[], Device]]:

@@ -1,30 +1,35 @@
 """The process that holds one device."""
 
 import traceback
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from gpudiff.arena import Arena
 from gpudiff.backends import backend
 from gpudiff.backends.base import Device, Fault, Skip
-from gpudiff.dtypes import Array
+from gpudiff.backends.loan import Loan
 from gpudiff.errors import UserError
 from gpudiff.plan.launch import Launch, Program
 from gpudiff.process import Channel, die_after
 
+Result = TypeVar("Result")
+
 OPEN_SECONDS = COMPILE_SECONDS = 120
 _MAX_MESSAGE = 4000
-_SMALL_BYTES = 1 << 21
+
+
+class Group(NamedTuple):
+    """Launches that are under way together."""
+
+    launches: list[Launch]
+    seconds: float
 
 
 class Outcome(NamedTuple):
     status: str  # "ran", "skip", or the reason for a failure
     message: str = ""
-    returned: tuple[bool, ...] = ()  # for each buffer; one that only held inputs and is unchanged stays behind
+    returned: tuple[bool, ...] = ()  # for each buffer, whether it is in the second arena
     remark: str | None = None
 
 
@@ -67,46 +72,38 @@ def _serve(channel: Channel, device: Device) -> None:
 
     def start(launch: Launch, seconds: float, source: Arena, target: Arena) -> Callable[[], Outcome]:
         programs = [build(dispatch.program) for dispatch in launch.dispatches]
-        before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
-        device.arena, device.remark = source.descriptor, None
+        loan = Loan(launch, source, target, device.in_place)
+        device.remark = None
         die_after(seconds)
-        fetch = device.start(launch, programs, before)
-        return lambda: Outcome("ran", "", _give_back(launch, before, fetch(), target), device.remark)
+        after = device.run(launch, programs, loan.before)
+        return lambda: Outcome("ran", "", loan.give_back(after), device.remark)
+
+    def run(group: Group, source: Arena, target: Arena) -> list[Outcome]:
+        started = [_judged(start, launch, group.seconds, source, target) for launch in group.launches]
+        failure = _judged(device.finish)
+        return [failure or _judged(each) if callable(each) else each for each in started]
 
     while True:
         die_after(0)
-        (source, target), launches, lookahead = channel.receive()
-        under_way: deque[Any] = deque()
-        for i, (launch, seconds) in enumerate(launches, 1):
-            under_way.append(_caught(device, start, launch, seconds, arena(source, False), arena(target)))
-            small = sum([buffer.length for buffer in launch.buffers]) < _SMALL_BYTES
-            while len(under_way) > (lookahead if small and i < len(launches) else 0):
-                first = under_way.popleft()
-                channel.send(_caught(device, first) if callable(first) else first)
+        (source, target), groups = channel.receive()
+        try:
+            for group in groups:
+                channel.send(run(group, arena(source, False), arena(target)))
+        except Fault as crash:
+            channel.send(Outcome("crash", str(crash)[:_MAX_MESSAGE]))
+        except UserError as error:
+            channel.send(error)
+        except Exception:
+            channel.send(RuntimeError(f"in the worker for {device.info.id}:\n{traceback.format_exc()}"))
 
 
-def _caught(device: Device, step: Callable[..., Any], *arguments: Any) -> Any:
-    """The step's result, or the message that stands for its exception."""
+def _judged(step: Callable[..., Result], *arguments: Any) -> Result | Outcome:
+    """The step's result, or the outcome that stands for its exception. Only a crash ends the group."""
     try:
         return step(*arguments)
     except Skip as skip:
         return Outcome("skip", str(skip)[:_MAX_MESSAGE])
     except Fault as fault:
+        if fault.reason == "crash":
+            raise
         return Outcome(fault.reason, str(fault)[:_MAX_MESSAGE])
-    except UserError as error:
-        return error
-    except Exception:
-        return RuntimeError(f"in the worker for {device.info.id}:\n{traceback.format_exc()}")
-
-
-def _give_back(launch: Launch, before: list[Array], after: Sequence[Array], target: Arena) -> tuple[bool, ...]:
-    returned = []
-    for buffer, place, old, new in zip(launch.buffers, launch.returned(), before, after, strict=True):
-        returned.append(buffer.written or not _same(old, new))
-        if returned[-1]:
-            target.bytes(*place)[:] = new
-    return tuple(returned)
-
-
-def _same(old: Array, new: Array) -> bool:
-    return old is new or bool((old.view(np.uint64) == new.view(np.uint64)).all())

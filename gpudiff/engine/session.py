@@ -32,7 +32,11 @@ class Session:
     def __init__(self, options: Options) -> None:
         self.options = options
         self._arenas = [(new_descriptor(), new_descriptor()) for _ in range(options.job_count)]
-        self.fleet = Fleet([descriptor for pair in self._arenas for descriptor in pair], options.effort)
+        self.fleet = Fleet(
+            [descriptor for pair in self._arenas for descriptor in pair],
+            options.effort,
+            int(os.environ.get("WORKERS", 0)) or max(1, options.job_count // 3),
+        )
         self._job = Job(self._arenas[0])
         self._remote: list[RemoteJob] = []
         self._threads: list[threading.Thread] = []

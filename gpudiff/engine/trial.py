@@ -1,7 +1,7 @@
 """One setup, taken through every stage for all the kernels and devices that share it."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,6 @@ from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, Kernel
 from gpudiff.case.expression import Expression
 from gpudiff.case.model import COMPILED
-from gpudiff.dtypes import Array
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.oracle import Input, Model, Reference
@@ -18,7 +17,7 @@ from gpudiff.oracle.declared import declared, model_of
 from gpudiff.plan.bind import dispatches
 from gpudiff.plan.data import draw_inputs
 from gpudiff.plan.device import DeviceInfo
-from gpudiff.plan.images import Image, guard_for, image
+from gpudiff.plan.images import Image, Images
 from gpudiff.plan.launch import Launch, Node
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, check_id, is_stress
@@ -55,15 +54,17 @@ class Trial:
         self.case, self.setup, self.arenas = case, setup, arenas
         self.scope = scope = Scope(case, setup.point, setup.layout)
         coins = zlib.crc32(setup.data_name.encode())  # each for half the setups, whatever the seed
-        self._huge, self._mirrored = bool(coins & 8), bool(coins & 1024)
+        self._mirrored = bool(coins & 1024)
         self.attrs = scope.attrs()
         self.views = scope.inputs()
-        data = draw_inputs(scope, setup, self.attrs, seed)
+        self._images = Images(arenas[0], self.views.values(), huge=bool(coins & 8))
+        alone = {} if scope.shared_buffers() else self.views
+        rooms = {name: room for name, view in alone.items() if (room := self._images.room(view)) is not None}
+        self._data = data = draw_inputs(scope, setup, self.attrs, seed, rooms)
         self.inputs = {
-            name: Input(data.pop(name), v.type, case.inputs[name].captured is None) for name, v in self.views.items()
+            name: Input(data[name], view.type, case.inputs[name].captured is None) for name, view in self.views.items()
         }
         self._references: dict[Model, Reference] = {}
-        self._images: dict[Any, Image] = {}
         precisions = [declared(kernel, scope.on(kernel, device)) for kernel, device in targets]
         models = [model_of(p, device.api, device.truncates) for p, (_, device) in zip(precisions, targets, strict=True)]
         scope.shapes.update(zip(case.outputs, self.reference(models[0]).shapes, strict=True))
@@ -108,33 +109,15 @@ class Trial:
         if condition := scope.unmet(case.where + kernel.where):
             check.reason = f"the device does not meet `{condition.text}`"
             return
-        attempt.images = list(self._memory(kernel, scope))
+        written = [view for view in (*self.outputs, *[scope[name] for name in kernel.scratch]) if view]
+        attempt.images = self._images.of(written, kernel.zeroed, self._data)
         buffers = [made.buffer for made in attempt.images]
         own_kernels = kernel.backend not in COMPILED
         node = self._node(kernel, scope, precision) if own_kernels else None
         steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
         for _ in range(repeats):
-            returns = self.arenas[1].take(sum([buffer.length for buffer in buffers]))
+            returns = [self.arenas[1].take(buffer.length) for buffer in buffers]
             attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node, self._mirrored))
-
-    def _memory(self, kernel: Kernel, scope: Scope) -> Iterator[Image]:
-        """The images of the kernel's buffers. Those that kernels have in common are built once."""
-        written = [view for view in (*self.outputs, *(scope[name] for name in kernel.scratch)) if view]
-        views = [*self.views.values(), *written]
-        guard = guard_for(views)
-        for position, name in enumerate(dict.fromkeys([view.buffer for view in views])):
-            outputs = [view for view in written if view.buffer == name]
-            zeroed = [view.name for view in outputs if view.name in kernel.zeroed]
-            key = (name, *zeroed, *[(view.type, view.shape) for view in outputs])
-            if key not in self._images:
-                inputs = [view for view in self.views.values() if view.buffer == name]
-                contents: dict[str, Array | int] = {view.name: self.inputs[view.name].data for view in inputs}
-                contents |= dict.fromkeys(zeroed, 0)
-                made = self._images[key] = image(self.arenas[0], inputs, outputs, contents, guard, self._huge, position)
-                for view in inputs:  # a large input need not be held twice
-                    if view.size > 1 << 18 and view.dense and not view.type.nibbles:
-                        self.inputs[view.name] = self.inputs[view.name]._replace(data=view.within(made.body))
-            yield self._images[key]
 
     def _node(self, kernel: Kernel, scope: Scope, precision: dict[str, Any]) -> Node:
         node = Node(self.case.op.name, self.views, {view.name: view for view in self.outputs}, self.attrs, precision)
@@ -167,8 +150,8 @@ class Trial:
     def _answer(self, attempt: Attempt, launch: Launch, outcome: Outcome) -> Answer | None:
         if outcome.status != "ran":
             return None
-        places = zip(launch.returned(), outcome.returned, strict=True)
-        after = [self.arenas[1].bytes(*place) if returned else None for place, returned in places]
+        places = zip(launch.returns, launch.buffers, outcome.returned, strict=True)
+        after = [self.arenas[1].bytes(start, buffer.length) if back else None for start, buffer, back in places]
         return Answer.read(self.outputs, attempt.images, after, whole_words=attempt.kernel.backend == "wgpu")
 
     def _conclude(self, attempt: Attempt, answers: list[Answer | None]) -> None:

@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 
 from gpudiff.case import Tensor
 from gpudiff.dtypes import Array
@@ -15,7 +17,20 @@ from gpudiff.plan.setups import Setup, patterns
 from gpudiff.plan.views import View
 
 
-def draw_inputs(scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int) -> dict[str, Array]:
+class _Label(ISeedSequence):
+    """Seeds a generator from a text, at a quarter of the cost of numpy's own mixing."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Array:
+        return np.frombuffer(hashlib.blake2b(self.text.encode(errors="replace")).digest(), dtype, n_words)
+
+
+def draw_inputs(
+    scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int, rooms: Mapping[str, Array] = {}
+) -> dict[str, Array]:
+    """An input that has a room comes back in it."""
     case, views = scope.case, scope.inputs()
     shapes = {name: view.shape for name, view in views.items()}
     chosen, label = patterns(case)[setup.values], f"{seed}/{case.name}/{setup.data_name}/"
@@ -24,28 +39,23 @@ def draw_inputs(scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int) ->
         tensor = case.inputs[name]
         if tensor.captured is not None:
             data[name] = _captured(tensor, tensor.captured, view)
-            continue
-        key = int.from_bytes(hashlib.blake2b((label + name).encode(errors="replace"), digest_size=16).digest())
-        draw = Draw(
-            np.random.Generator(np.random.SFC64(key)),
-            view.shape,
-            view.type,
-            chosen[name],
-            shapes,
-            case.op.defaults | attrs,
-        )
-        try:
-            data[name] = _drawn(tensor, draw, scope)
-        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
-            raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
+        else:
+            rng = np.random.Generator(np.random.SFC64(_Label(label + name)))  # type: ignore[arg-type]
+            draw = Draw(rng, view.shape, view.type, chosen[name], shapes, case.op.defaults | attrs)
+            try:
+                data[name] = _drawn(tensor, draw, scope, rooms.get(name))
+            except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+                raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
+        if name in rooms:
+            rooms[name][...], data[name] = data[name], rooms[name]
     _overlap(scope, data)
     return data
 
 
-def _drawn(tensor: Tensor, draw: Draw, scope: Scope) -> Array:
+def _drawn(tensor: Tensor, draw: Draw, scope: Scope, room: Array | None) -> Array:
     rule = scope.case.op.inputs.get(tensor.name)
     if (given := tensor.domain) is None:
-        return stored(rule(draw), draw.dtype) if callable(rule) else generate(draw, rule)
+        return stored(rule(draw), draw.dtype) if callable(rule) else generate(draw, rule, room)
     default = rule if isinstance(rule, Domain) else Domain()
     low = default.low if given.min is None else float(given.min(scope))
     high = default.high if given.max is None else float(given.max(scope))

@@ -40,7 +40,7 @@ class DeviceInfo(Record):
     max_buffer: int = 1 << 31
     subgroup_size: int = 0  # 0 where unknown
     f16: bool = True
-    lookahead: int = 0  # launches that it can start while an earlier one is under way
+    queues: bool = False  # it can take several launches, and wait for them once
     max_elements: int | None = None  # in a check's inputs, for a simulator that is too slow for more
 
     members = ("id", "max_group_size", "max_groups", "local_memory", "max_buffer", "subgroup_size", "f16")

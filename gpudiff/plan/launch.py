@@ -1,6 +1,5 @@
 """What a device is asked to do, as plain data."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpudiff.errors import UserError
@@ -31,6 +30,7 @@ class Buffer(NamedTuple):
     size: int
     length: int  # with the guards
     written: bool  # it holds an output or a scratch tensor
+    blank: bool  # large and all poison, of which the image holds only the guards; the worker fills in the rest
 
 
 class Local(NamedTuple):
@@ -92,14 +92,11 @@ class Node(NamedTuple):
 class Launch(NamedTuple):
     kernel: str  # case/kernel
     buffers: list[Buffer]
-    returns: int  # where the buffers go afterwards, end to end, in the second arena
+    returns: list[int]  # where each buffer goes afterwards, in the second arena
     dispatches: list[Dispatch]
     node: Node | None
     mirrored: bool = False  # run each group's invocations in reverse order, where a backend can
 
-    def returned(self) -> Iterator[tuple[int, int]]:
-        """Each buffer's start and length in the second arena."""
-        start = self.returns
-        for buffer in self.buffers:
-            yield start, buffer.length
-            start += buffer.length
+    @property
+    def nbytes(self) -> int:
+        return sum([buffer.length for buffer in self.buffers])

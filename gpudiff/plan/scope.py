@@ -41,7 +41,7 @@ class Scope(dict[str, Any]):
         case = self.case
         tables = (case.sweep, case.let, case.inputs, case.outputs, case.attrs, case.op.defaults)
         scratch = self.kernel.scratch if self.kernel else ()
-        return any(name in table for table in tables) or name in scratch or name in self._shared_buffers()
+        return any(name in table for table in tables) or name in scratch or name in self.shared_buffers()
 
     def unmet(self, conditions: Iterable[Expression]) -> Expression | None:
         """The first condition that is false. One that cannot be decided yet is not."""
@@ -117,8 +117,8 @@ class Scope(dict[str, Any]):
         if name in case.op.defaults:
             absent = View(name, name, F32, (), 0, (), present=False)
             return absent if name in case.op.tensors else case.op.defaults[name]
-        if name in self._shared_buffers():
-            views = [self[tensor] for tensor in self._shared_buffers()[name]]
+        if name in self.shared_buffers():
+            views = [self[tensor] for tensor in self.shared_buffers()[name]]
             size = max(view.end for view in views) // views[0].type.itemsize
             return View(name, name, views[0].type, (size,), 0, (1,), present=any(views))
         if name in CONSTANTS or name in OPERAND_FORMATS:
@@ -127,7 +127,7 @@ class Scope(dict[str, Any]):
             raise KeyError(name)
         return found.name
 
-    def _shared_buffers(self) -> dict[str, list[str]]:
+    def shared_buffers(self) -> dict[str, list[str]]:
         shared: dict[str, list[str]] = {}
         for tensor in (*self.case.inputs.values(), *self.case.outputs.values()):
             if tensor.layout.buffer:

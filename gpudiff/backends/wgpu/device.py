@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from gpudiff.backends import install
 from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip, slug
 from gpudiff.backends.wgpu import naga
 from gpudiff.backends.wgpu.pipeline import Pipeline, build
-from gpudiff.backends.wgpu.queue import LOOKAHEAD, Queue
+from gpudiff.backends.wgpu.queue import Queue
 from gpudiff.dtypes import Array
 from gpudiff.errors import UserError
 from gpudiff.plan.device import DeviceInfo
@@ -61,7 +61,7 @@ class WebGPU(Device):
             max_groups=self.limits["max-compute-workgroups-per-dimension"],
             local_memory=self.limits["max-compute-workgroup-storage-size"],
             max_buffer=min(self.limits["max-storage-buffer-binding-size"], self.limits["max-buffer-size"]),
-            lookahead=LOOKAHEAD,
+            queues=True,
             subgroup_size=int(lanes),
             f16="shader-f16" in self.features,
         )
@@ -72,9 +72,10 @@ class WebGPU(Device):
         pipeline = self.device.create_compute_pipeline(layout="auto", compute={"module": module})
         buffer = self.queue.filled("probe", np.array([*ROUNDING_PROBE, _PROBE_TURNS, 0], np.float32))
         entries = [{"binding": 0, "resource": {"buffer": buffer}}]
-        encoder = self.device.create_command_encoder()
-        self.queue.encode(encoder, pipeline, [pipeline.get_bind_group_layout(0)], [entries], (1, 1, 1))
-        return list(self.queue.submit(encoder, [(buffer, 16)])()[0].view(np.float32).tolist())
+        self.queue.dispatch(pipeline, [pipeline.get_bind_group_layout(0)], [entries], (1, 1, 1))
+        self.queue.read([(buffer, 16)])
+        self.queue.submit()
+        return list(self.queue.returned.view(np.float32).tolist())
 
     def compile(self, program: Program) -> Pipeline | None:
         try:
@@ -85,10 +86,7 @@ class WebGPU(Device):
         except wgpu.GPUError as error:
             raise naga.failure(program, str(error)) from None
 
-    def run(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> list[Array]:
-        return self.start(launch, compiled, before)()
-
-    def start(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Callable[[], list[Array]]:
+    def run(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Iterator[Array]:
         for buffer in launch.buffers:
             if buffer.length > self.info.max_buffer:
                 raise Skip(
@@ -98,10 +96,14 @@ class WebGPU(Device):
             if max(dispatch.groups) > self.info.max_groups:
                 raise Skip(f"the launch is over the device's limit of {self.info.max_groups:,} groups along an axis")
         with _driver_errors():
-            return self._submit(launch, compiled, before)
+            return self._encode(launch, compiled, before)
 
-    def _submit(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Callable[[], list[Array]]:
-        queue, encoder, names = self.queue, self.device.create_command_encoder(), itertools.count(-1, -1)
+    def finish(self) -> None:
+        with _driver_errors():
+            self.queue.submit()
+
+    def _encode(self, launch: Launch, compiled: list[Pipeline], before: list[Array]) -> Iterator[Array]:
+        queue, encoder, names = self.queue, self.queue.encoder, itertools.count(-1, -1)
         buffers = [queue.filled(slot, memory) for slot, memory in enumerate(before)]
         writable: set[int] = set()
         statuses: list[tuple[Program, Any]] = []
@@ -134,22 +136,20 @@ class WebGPU(Device):
                 status = queue.filled(next(names), np.array((*STATUS, launch.mirrored), np.uint32))
                 statuses.append((dispatch.program, status))
                 groups[0].append({"binding": made.watch.binding, "resource": {"buffer": status, "size": 16}})
-            queue.encode(encoder, made.pipeline, made.layouts, groups, dispatch.groups)
+            queue.dispatch(made.pipeline, made.layouts, groups, dispatch.groups)
             for copy in copies_back:
                 encoder.copy_buffer_to_buffer(*copy)
         # WGSL cannot write through a read-only binding, so those buffers need not come back.
         wanted = [(buffers[slot], len(before[slot])) for slot in writable]
-        read = queue.submit(encoder, wanted + [(status, 12) for _, status in statuses])
+        places = queue.read(wanted + [(status, 16) for _, status in statuses])
 
-        def fetch() -> list[Array]:
-            with _driver_errors():
-                returned = read()
-            for (program, _), status in zip(statuses, returned[len(wanted) :], strict=True):
-                _heed(program, *status.view(np.uint32).tolist()[1:])
-            after = dict(zip(writable, returned, strict=False))
-            return [after.get(slot, memory) for slot, memory in enumerate(before)]
+        def after() -> Iterator[Array]:
+            for (program, _), place in zip(statuses, places[len(wanted) :], strict=True):
+                _heed(program, *queue.returned[place].view(np.uint32).tolist()[1:3])
+            changed = {slot: queue.returned[place] for slot, place in zip(writable, places, strict=False)}
+            yield from [changed.get(slot, memory) for slot, memory in enumerate(before)]
 
-        return fetch
+        return after()
 
 
 @contextlib.contextmanager

@@ -1,16 +1,15 @@
-"""Buffers and commands on a wgpu device."""
+"""Buffers and commands on a wgpu device. Its calls are dear, so a group of launches makes one submission."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import wgpu
 
-from gpudiff.backends.base import Skip
+from gpudiff.backends.base import GROUP_BYTES, Skip
 from gpudiff.dtypes import Array
 
-LOOKAHEAD = 8
+_USE = wgpu.BufferUsage
 
 
 class Queue:
@@ -18,49 +17,70 @@ class Queue:
 
     def __init__(self, device: Any) -> None:
         self.device, self.limits = device, device.limits
-        self.pool: dict[Any, Any] = {}
-        self.turns = itertools.cycle(range(LOOKAHEAD + 1))
+        self.returned: Array = np.empty(0, np.uint8)  # what the last submission read back
+        self._pool: dict[Any, Any] = {}
+        self._inbox = device.create_buffer(size=GROUP_BYTES, usage=_USE.COPY_SRC | _USE.COPY_DST)
+        self._outbox = self._new_outbox(2 * GROUP_BYTES)  # with room for each launch's status
+        self._packed = np.empty(GROUP_BYTES, np.uint8)
+        self._begin()
 
-    def _buffer(self, name: Any, size: int, usage: int) -> Any:
-        if name not in self.pool or self.pool[name].size < size:
-            size = size if size > 1 << 22 else 1 << size.bit_length()
-            self.pool[name] = self.device.create_buffer(size=size, usage=usage)
-        return self.pool[name]
+    def _begin(self) -> None:
+        self.encoder = self.device.create_command_encoder()
+        self._busy: set[Any] = set()
+        self._sent = self._wanted = 0
+
+    def _new_outbox(self, size: int) -> Any:
+        return self.device.create_buffer(size=size, usage=_USE.MAP_READ | _USE.COPY_DST)
 
     def filled(self, name: Any, data: Array) -> Any:
-        use = wgpu.BufferUsage
-        buffer = self._buffer(name, data.nbytes, use.STORAGE | use.UNIFORM | use.COPY_SRC | use.COPY_DST)
+        """A write would go ahead of all the submission's commands, so a buffer that they use is filled by a copy."""
+        size, buffer = data.nbytes, self._pool.get(name)
+        fits = buffer is not None and size <= buffer.size
+        if fits and name in self._busy and self._sent + size <= GROUP_BYTES:
+            self._packed[self._sent : self._sent + size] = data.view(np.uint8)
+            self.encoder.copy_buffer_to_buffer(self._inbox, self._sent, buffer, 0, size)
+            self._sent += size
+            return buffer
+        if not fits or name in self._busy:
+            usage = _USE.STORAGE | _USE.UNIFORM | _USE.COPY_SRC | _USE.COPY_DST
+            room = size if size > 1 << 22 else 1 << size.bit_length()
+            buffer = self._pool[name] = self.device.create_buffer(size=room, usage=usage)
+        self._busy.add(name)
         self.device.queue.write_buffer(buffer, 0, data)
         return buffer
 
-    def encode(self, encoder: Any, pipeline: Any, layouts: list[Any], groups: list[Any], size: tuple[int, ...]) -> None:
-        step = encoder.begin_compute_pass()
+    def dispatch(self, pipeline: Any, layouts: list[Any], groups: list[Any], size: tuple[int, ...]) -> None:
+        bound = [self.device.create_bind_group(layout=a, entries=b) for a, b in zip(layouts, groups, strict=True)]
+        step = self.encoder.begin_compute_pass()
         step.set_pipeline(pipeline)
-        for index, (layout, entries) in enumerate(zip(layouts, groups, strict=True)):
-            step.set_bind_group(index, self.device.create_bind_group(layout=layout, entries=entries))
+        for index, group in enumerate(bound):
+            step.set_bind_group(index, group)
         step.dispatch_workgroups(*size)
         step.end()
 
-    def submit(self, encoder: Any, wanted: list[tuple[Any, int]]) -> Callable[[], list[Array]]:
-        """Gives a way to read these buffers back, which lasts for LOOKAHEAD more submissions."""
-        use = wgpu.BufferUsage
-        total, starts = sum(size for _, size in wanted), list(itertools.accumulate((n for _, n in wanted), initial=0))
-        if total > self.limits["max-buffer-size"]:
+    def read(self, wanted: list[tuple[Any, int]]) -> list[slice]:
+        """Where these buffers will lie in `returned`, after `submit`."""
+        starts = list(itertools.accumulate([size for _, size in wanted], initial=self._wanted))
+        if starts[-1] > self.limits["max-buffer-size"]:
             raise Skip("the outputs are over the device's limit for a buffer")
-        name = ("staging", next(self.turns) if total < 1 << 22 else "large")
-        if name in self.pool and self.pool[name].map_state == "mapped":
-            self.pool[name].unmap()
-        staging = self._buffer(name, max(total, 8), use.MAP_READ | use.COPY_DST)
+        if starts[-1] > self._outbox.size:
+            assert not self._wanted, "a launch that large is alone in its group"
+            self._outbox = self._new_outbox(starts[-1])
         for (buffer, size), start in zip(wanted, starts, strict=False):
-            encoder.copy_buffer_to_buffer(buffer, 0, staging, start, size)
+            self.encoder.copy_buffer_to_buffer(buffer, 0, self._outbox, start, size)
+        self._wanted = starts[-1]
+        return [slice(start, end) for start, end in itertools.pairwise(starts)]
+
+    def submit(self) -> None:
+        """And wait."""
+        encoder, sent, wanted, outbox = self.encoder, self._sent, self._wanted, self._outbox
+        self._begin()
+        if outbox.map_state == "mapped":
+            outbox.unmap()
+        if sent:
+            self.device.queue.write_buffer(self._inbox, 0, self._packed[:sent])
         if not wanted:  # something to wait for
-            encoder.clear_buffer(staging, 0, 8)
+            encoder.clear_buffer(outbox, 0, wanted := 8)
         self.device.queue.submit([encoder.finish()])
-        mapping = staging.map_async("READ_NOSYNC", 0, max(total, 8))
-
-        def read() -> list[Array]:
-            mapping.sync_wait()
-            memory = np.frombuffer(staging.read_mapped(0, max(total, 8), copy=False), np.uint8)
-            return [memory[start:end] for start, end in itertools.pairwise(starts)]
-
-        return read
+        outbox.map_sync("READ_NOSYNC", 0, wanted)
+        self.returned = np.frombuffer(outbox.read_mapped(0, wanted, copy=False), np.uint8)

@@ -19,6 +19,13 @@ from gpudiff.source.preprocess import preprocess
         ("/* #error no\n*/ a // b\n", "a"),
         ("/* /* nested */ */ a", "a"),
         ("#define L 1 + \\\n 2\nL", "1 + 2"),
+        ("#define F(a) \\\n /* one \\\n two\n three */ \\\n a + 1\nF(2)", "2 + 1"),
+        ("#define A 1 /* one\n two */ + 2\nA\n/* three\n */ #define B 3\nB", "1 + 2 3"),
+        ("#define N -1\n#define NONE\na-N -NONE-b", "a- -1 - -b"),
+        ("#define F(a, b) -a/b\nF(-1, *p)", "- -1/ *p"),
+        ("#define F(a, rest...) a(rest)\nF(g, 1, 2)", "g(1, 2)"),
+        ("#define G(a, b) a + b\n#define F(a, ...) G(a, ##__VA_ARGS__)\nF(1, GIVEN)", "1 + 7"),
+        ("#define F(a, ...) g(a, ##__VA_ARGS__)\nF(1)", "g(1)"),
     ],
 )
 def test_expansion(text, expected, write):
@@ -32,6 +39,16 @@ def test_lines_keep_their_places(write):
     assert source.expanded.split() == ["first", "1", "second"]
     assert source.place(source.expanded.index("first")) == (str(header), 3)
     assert source.place(source.expanded.index("second")) == (str(kernel), 6)
+
+
+def test_a_directive_that_the_compiler_must_not_see_goes_with_its_comment(write):
+    source = preprocess(write("k.cl", "#define A 1 /* one\n two */\nint a = A;"), {"A": "2"})
+    assert source.inlined.endswith(f'k.cl"\n#line 3 "{source.file}"\nint a = A;\n')
+
+
+def test_a_define_needs_a_name(write):
+    with pytest.raises(UserError, match="does not start with a macro's name"):
+        preprocess(write("k.cl", ""), {"1x": "2"})
 
 
 def doubling(step):

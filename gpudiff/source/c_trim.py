@@ -1,11 +1,10 @@
 """A C or CUDA source cut down to what one kernel needs. Host code, and other kernels, may not compile."""
 
-import json
 import re
 
 from gpudiff.source.c import declarations, without_attributes
-from gpudiff.source.preprocess import Source
-from gpudiff.source.syntax import NAME, blank, closing
+from gpudiff.source.preprocess import Source, line_directive
+from gpudiff.source.syntax import NAME, closing, without
 
 _COMMON = {"void", "const", "static", "struct", "class", "enum", "typedef", "using", "inline", "extern", "constexpr"}
 
@@ -30,21 +29,16 @@ def trimmed(source: Source, entry: str, cuda: bool) -> str:
     """Preprocessed, with every line at its own place."""
     text = source.expanded
     kept = dict(reached(text, entry, cuda))
-    parts, position = [], 0
-    for start, _, body in declarations(text):
-        if start not in kept:
-            end = start + len(body)
-            parts += [text[position:start], blank(text[start:end])]
-            position = end
+    unused = [(start, start + len(body)) for start, _, body in declarations(text) if start not in kept]
     lines, following = [], None
-    for i, line in enumerate("".join([*parts, text[position:]]).split("\n")):
+    for i, line in enumerate(without(text, unused).split("\n")):
         for directive in source.directives.get(i, ()):
             if not re.match(r"#\s*pragma\s+(unroll|nounroll|omp)\b", directive):  # their loop may be gone
                 lines.append(directive)
                 following = None
         if line.strip():
             place = source.places[i]
-            lines += [f"#line {place.line} {json.dumps(place.file, ensure_ascii=False)}"] * (place != following)
+            lines += [line_directive(place)] * (place != following)
             lines.append(line)
             following = place._replace(line=place.line + 1)
     return "\n".join(lines) + "\n"

@@ -16,6 +16,7 @@ _FRESH: frozenset[str] = frozenset()
 class Macro(NamedTuple):
     body: str
     parameters: list[str] | None = None
+    variadic: bool = False  # its last parameter takes the remaining arguments
 
 
 class Macros(dict[str, Macro]):
@@ -39,8 +40,8 @@ class Macros(dict[str, Macro]):
             if macro is None or (macro.parameters is not None and _next(pending) != "("):
                 done.append(token)
                 continue
-            arguments, lines = ({}, 0) if macro.parameters is None else _arguments(name, macro.parameters, pending)
-            body = self._substitute(macro.body, arguments, depth)
+            arguments, lines = ({}, 0) if macro.parameters is None else _arguments(name, macro, pending)
+            body = _apart(done, self._substitute(macro, arguments, depth), pending)
             self.made += sum([1 + len(text) // 16 for text, _ in body]) + len(hidden) + 1
             if self.made > MAX_TOKENS:
                 raise ValueError(f"macros expand past the limit of {MAX_TOKENS:,} tokens")
@@ -49,8 +50,9 @@ class Macros(dict[str, Macro]):
             pending += [(text, own | hidden if own else hidden) for text, own in reversed(body)]
         return done
 
-    def _substitute(self, body: str, arguments: dict[str, list[Token]], depth: int) -> list[Token]:
-        pending: list[Token] = [(token, _FRESH) for token in reversed(TOKEN.findall(body))]
+    def _substitute(self, macro: Macro, arguments: dict[str, list[Token]], depth: int) -> list[Token]:
+        pending: list[Token] = [(token, _FRESH) for token in reversed(TOKEN.findall(macro.body))]
+        remaining = list(arguments)[-1:] * macro.variadic
         done: list[Token] = []
         expanded = cache(lambda name: self._expand(arguments[name], depth + 1))
         while pending and len(done) <= MAX_TOKENS:
@@ -59,16 +61,29 @@ class Macros(dict[str, Macro]):
                 while done and done[-1][0].isspace():
                     done.pop()
                 right = _take(pending)
-                first, *rest = arguments.get(right[0], [right]) or [("", _FRESH)]
-                done += [((done.pop()[0] if done else "") + first[0], _FRESH), *rest]
+                if right[0] in remaining and done and done[-1][0] == ",":  # GNU's comma, which goes if nothing follows
+                    done[-1:] = [done[-1], *expanded(right[0])] if arguments[right[0]] else []
+                else:
+                    first, *rest = arguments.get(right[0], [right]) or [("", _FRESH)]
+                    done += [((done.pop()[0] if done else "") + first[0], _FRESH), *rest]
             elif text == "#" and _next(pending) in arguments:
                 done.append((json.dumps(_spelt(arguments[_take(pending)[0]])), _FRESH))
             elif text in arguments:
                 pasted = _next(pending) == "##"
-                done += (arguments[text] or [("", _FRESH)]) if pasted else expanded(text)
+                done += (arguments[text] or [("", _FRESH)]) if pasted else _apart(done, expanded(text), pending)
             else:
                 done.append(token)
         return done
+
+
+def _apart(done: list[Token], tokens: list[Token], pending: list[Token]) -> list[Token]:
+    """With a space at an end that would join its neighbour, as two minus signs do."""
+
+    def space(left: list[Token], right: list[Token]) -> list[Token]:
+        return [(" ", _FRESH)] if _spelt(left + right) in ("--", "++", "//", "/*") else []
+
+    spaced = space(done[-1:], tokens[:1]) + tokens
+    return spaced + space(spaced[-1:] or done[-1:], pending[-1:])
 
 
 def _spelt(tokens: list[Token]) -> str:
@@ -85,9 +100,9 @@ def _take(pending: list[Token]) -> Token:
     return token
 
 
-def _arguments(name: str, parameters: list[str], pending: list[Token]) -> tuple[dict[str, list[Token]], int]:
+def _arguments(name: str, macro: Macro, pending: list[Token]) -> tuple[dict[str, list[Token]], int]:
     """The arguments of the call that comes next, and how many line breaks it spans."""
-    variadic = parameters[-1:] == ["__VA_ARGS__"]
+    parameters, variadic = macro.parameters or [], macro.variadic
     found: list[list[Token]] = [[]]
     depth = lines = 0
     while True:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +11,14 @@ from pathlib import Path
 from gpudiff.errors import Place, UserError
 from gpudiff.files import read_text
 from gpudiff.source.macros import Macro, Macros
-from gpudiff.source.syntax import NAME, constant, without_comments
+from gpudiff.source.syntax import NAME, comments, constant, without
 
 MAX_INCLUDE_DEPTH = 32
 MAX_LINES = 100_000  # with includes
 
 # What hosts commonly fill in before they compile WGSL: {{NAME}} and ${NAME}.
 _PLACEHOLDER = re.compile(rf"\{{\{{ *({NAME}) *\}}\}}|\$\{{ *({NAME}) *\}}")
+_UNNAMED = re.compile(r"(?:^|(?<=,))\s*+\.\.\.")  # not `rest...`
 
 
 @dataclass
@@ -49,11 +50,27 @@ def preprocess(
     named_at: Place | None = None,
     overlay: Mapping[str, str] | None = None,
 ) -> Source:
-    reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
+    try:
+        reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
+    except ValueError as error:
+        raise UserError(f"in defines: {error}", named_at) from None
     reader.files.update(overlay or {})
     reader.read(path, named_at, 0)
     expanded, inlined = "\n".join(reader.expanded), "\n".join(reader.inlined) + "\n"
     return Source(str(path), expanded, reader.places or [Place(str(path), 1)], inlined, reader.files, reader.directives)
+
+
+def line_directive(place: Place) -> str:
+    return f"#line {place.line} {json.dumps(place.file, ensure_ascii=False)}"
+
+
+def _breaks_inside(text: str, spans: list[tuple[int, int]]) -> Iterator[int]:
+    """The numbers of the lines that end inside one of these stretches."""
+    line, position = 1, 0
+    for start, end in spans:
+        first = line + text.count("\n", position, start)
+        line, position = first + text.count("\n", start, end), end
+        yield from range(first, line)
 
 
 @dataclass
@@ -85,18 +102,21 @@ class _Reader:
         text = self.files[file] = self.files.get(file) or read_text(path, named_at)
         if self.wgsl:
             text = _PLACEHOLDER.sub(self.filled, text)
-        raw, lines = text.split("\n"), without_comments(text, nested=self.wgsl).split("\n")
+        spans = list(comments(text, nested=self.wgsl))
+        raw, lines = text.split("\n"), without(text, spans).split("\n")
         self.lines += len(lines) + 20 * bool(depth)  # opening a file is not free either
         if self.lines > MAX_LINES:
             raise UserError(f"the source and its includes are over the limit of {MAX_LINES:,} lines", Place(file, 1))
-        self.mark(Place(file, 1))
+        self.inlined.append(line_directive(Place(file, 1)))
+        in_comment = set(_breaks_inside(text, spans))
         branches: list[_Branch] = []
         start = 0
         while start < len(lines):
             place, end, active = Place(file, start + 1), start + 1, not branches or branches[-1].active
             directive = lines[start].lstrip().startswith("#")
             while end < len(lines) and (
-                lines[end - 1].rstrip().endswith("\\") or not (directive or lines[end].lstrip().startswith("#"))
+                lines[end - 1].rstrip().endswith("\\")
+                or (end in in_comment if directive else not lines[end].lstrip().startswith("#"))
             ):
                 end += 1
             code, keep = "\n".join(lines[start:end]), True
@@ -109,10 +129,7 @@ class _Reader:
                 raise UserError(str(error), place) from None
             if directive and active and keep and re.match(r"\s*#\s*(pragma|include)\b", code):
                 self.directives.setdefault(len(self.expanded), []).append(code.strip())
-            if keep:
-                self.inlined += raw[start:end]
-            else:
-                self.drop("\n".join(raw[start:end]), Place(file, end + 1))
+            self.inlined += raw[start:end] if keep else [line_directive(Place(file, end + 1))]
             start = end
         if branches:
             raise UserError("this #if has no #endif", branches[-1].place)
@@ -123,14 +140,6 @@ class _Reader:
         if name in self.defines:
             self.macros.pop(name, None)
         return self.defines.get(name, placeholder[0])
-
-    def drop(self, raw: str, following: Place) -> None:
-        """Leave a directive out, but not the start of a comment that runs on from its line."""
-        self.mark(following._replace(line=following.line - 1))
-        self.inlined.append("/*" if without_comments(raw + "\n;", nested=False)[-1] != ";" else "")
-
-    def mark(self, place: Place) -> None:
-        self.inlined.append(f"#line {place.line} {json.dumps(place.file, ensure_ascii=False)}")
 
     def emit(self, code: str, place: Place) -> None:
         if self.wgsl and (found := _PLACEHOLDER.search(code)):
@@ -183,8 +192,8 @@ class _Reader:
             raise ValueError(f"'{text.strip()[:40]}' does not start with a macro's name")
         name, listed, body = found.groups()
         if name not in self.fixed:
-            parameters = None if listed is None else re.findall(NAME, listed.replace("...", " __VA_ARGS__"))
-            self.macros[name] = Macro(" ".join(body.strip().splitlines()), parameters)
+            parameters = None if listed is None else re.findall(NAME, _UNNAMED.sub("__VA_ARGS__", listed))
+            self.macros[name] = Macro(" ".join(body.strip().splitlines()), parameters, "..." in (listed or ""))
         return name
 
     def included(self, text: str, place: Place, depth: int) -> bool:

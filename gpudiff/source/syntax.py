@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 MAX_DEPTH = 64
 NAME = r"[^\W\d]\w*"
@@ -17,19 +17,31 @@ def blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
-def without_comments(text: str, nested: bool) -> str:
-    """WGSL's block comments nest; C's do not, and its line comments can be continued."""
+def without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """With these stretches, which are in order, blank."""
+    parts, position = [], 0
+    for start, end in spans:
+        parts += [text[position:start], blank(text[start:end])]
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def comments(text: str, nested: bool) -> Iterator[tuple[int, int]]:
+    """The start and end of each. WGSL's block comments nest; C's do not, and its line comments can be continued."""
     code = re.compile(r"//[^\n]*|/\*" if nested else rf"{_STRING}|//(?:\\\n|[^\n])*|/\*")
     comment = re.compile(r"/\*|\*/" if nested else r"\*/")
-    parts, position = [], 0
-    while found := code.search(text, position):
+    end = 0
+    while found := code.search(text, end):
         end, depth = found.end(), int(found[0] == "/*")
         while depth:
             mark = comment.search(text, end)
             end, depth = (mark.end(), depth + (1 if mark[0] == "/*" else -1)) if mark else (len(text), 0)
-        parts += [text[position : found.start()], blank(text[found.start() : end]) if found[0][0] == "/" else found[0]]
-        position = end
-    return "".join(parts) + text[position:]
+        if found[0][0] == "/":
+            yield found.start(), end
+
+
+def without_comments(text: str, nested: bool) -> str:
+    return without(text, comments(text, nested))
 
 
 def closing(text: str, start: int) -> int:

@@ -9,7 +9,7 @@ from typing import Literal
 from gpudiff.errors import UserError
 from gpudiff.source.preprocess import Source
 from gpudiff.source.signature import Parameter, Signature, Type, Unreadable, array_of, choose_entry, struct_of
-from gpudiff.source.syntax import MAX_DEPTH, NAME, Number, blank, closing, constant, split, statements
+from gpudiff.source.syntax import MAX_DEPTH, NAME, Number, closing, constant, split, statements, without
 
 _CODES = {
     "b": "char int8_t",
@@ -36,15 +36,42 @@ _QUALIFIER = re.compile(
     r"\b(?:__)?(?:const|constexpr|static|volatile|restrict|global|constant|local|private|grid_constant|"
     r"struct|enum|typename|signed(?=\s+(?:char|short|int|long)))(?:__)?\b|\bstd\s*::"
 )
+_ALIGNED = "_*aligned_*|__align__|alignas"
+_UNPACKED = 1 << 30
+
+
+def _attributes(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each."""
+    end = 0
+    while found := _ATTRIBUTE.search(text, end):
+        yield found.start(), (end := closing(text, found.end()))
 
 
 def without_attributes(text: str) -> str:
-    parts, position = [], 0
-    while found := _ATTRIBUTE.search(text, position):
-        end = closing(text, found.end())
-        parts += [text[position : found.start()], blank(text[found.start() : end])]
-        position = end
-    return "".join(parts) + text[position:]
+    return without(text, _attributes(text))
+
+
+def _arguments(text: str, call: str) -> list[str] | None:
+    """Of the first call whose name matches this pattern."""
+    found = re.search(rf"\b(?:{call})\b\s*+(?=[(<])", text)
+    return split(text[found.end() + 1 : closing(text, found.end()) - 1]) if found else None
+
+
+def _packing(source: Source, offset: int) -> int:
+    """The largest alignment that `#pragma pack` allows there."""
+    line, limits = source.expanded.count("\n", 0, offset), [_UNPACKED]
+    for text in (text for before, own in source.directives.items() if before <= line for text in own):
+        if (words := _arguments(text, r"pragma\s+pack")) is None:
+            continue
+        if "push" in words:
+            limits.append(limits[-1])
+        elif "pop" in words:
+            limits = limits[:-1] or [_UNPACKED]
+        if not words or words[-1].isdecimal():
+            limits[-1] = int("".join(words[-1:]) or 0) or _UNPACKED
+        elif words[-1] not in ("push", "pop"):
+            raise ValueError(f"cannot read '{text}'; give it a plain number")
+    return limits[-1]
 
 
 def declarations(text: str, offset: int = 0, scopes: tuple[str, ...] = ()) -> Iterator[tuple[int, str, str]]:
@@ -68,18 +95,19 @@ def declarations(text: str, offset: int = 0, scopes: tuple[str, ...] = ()) -> It
 
 
 class _Types:
-    def __init__(self, cuda: bool) -> None:
-        self.cuda = cuda
+    def __init__(self, source: Source, cuda: bool) -> None:
+        self.source, self.cuda = source, cuda
         self.spellings: dict[str, str] = {}  # of typedefs and structs, read only when a parameter needs them
+        self.offsets: dict[str, int] = {}  # of structs
         self.values: dict[str, str] = {}
         self.known: dict[str, Type] = {}
         self._numbers: dict[str, Number] = {}
 
-    def declare(self, text: str) -> None:
+    def declare(self, text: str, offset: int) -> None:
         bare = " ".join(without_attributes(text).split()).rstrip("; ")
         if body := re.fullmatch(rf"(?:typedef\s+)?(struct|enum)(?:\s+class)?\s*({NAME})?\s*\{{.*\}}(.*)", bare, re.S):
             for name in filter(None, (body[2], body[3].strip())):
-                self.spellings[name] = text if body[1] == "struct" else "int"
+                self.spellings[name], self.offsets[name] = text if body[1] == "struct" else "int", offset
         elif alias := re.fullmatch(rf"using\s+({NAME})\s*=(.*)", bare, re.S):
             self.spellings[alias[1]] = alias[2]
         elif (alias := re.fullmatch(rf"typedef\b(.*\W)({NAME})", bare, re.S)) and alias[2] not in alias[1].split():
@@ -120,26 +148,32 @@ class _Types:
 
     def _struct(self, name: str, text: str) -> Type:
         start, end = text.index("{"), text.rindex("}")
-        outside, fields = text[:start] + text[end:], []
+        (all_packed, own_align), fields = self._alignment(text[:start] + text[end:]), []
+        most = _packing(self.source, self.offsets.get(name, 0))
         for _, line in statements(text[start + 1 : end]):
             bare = without_attributes(line).rstrip(";")
-            if "(" in bare.partition("[")[0] or not bare.strip() or re.match(r"static\b", bare):
+            head = re.split(r"[=\[{]", bare)[0]
+            if re.search(r"^\s*$|\b(?:static|operator)\b|^[^(]*\((?!\s*\*)", head):
                 continue  # not data
             first, *others = split(bare)
             base = self.declarator(first)[0].replace("*", "")
-            packed, least = re.search(r"\b_*packed_*\b", outside), self._aligned(line)
+            packed, least = self._alignment(line)
             for declarator in (first, *(f"{base} {other}" for other in others)):
                 spelling, field, lengths = self.declarator(declarator)
                 type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self.type(spelling)
                 for length in reversed(lengths):
                     type_ = array_of(type_, int(self.number(length)))
-                align = max(1 if packed else type_.align, least)
+                align = min(max(1 if packed or all_packed else type_.align, least), most)
                 fields.append((field, dataclasses.replace(type_, align=align)))
-        return struct_of(name, fields, self._aligned(outside))
+        return struct_of(name, fields, own_align)
 
-    def _aligned(self, text: str) -> int:
-        found = re.search(r"\b(?:_*aligned_*|__align__|alignas)\s*\(([^()]+)\)", text)
-        return max(1, int(self.number(found[1]))) if found else 1
+    def _alignment(self, text: str) -> tuple[bool, int]:
+        """Whether the attributes in this text say packed, and the least alignment that they ask for."""
+        marks = " ".join(text[start:end] for start, end in _attributes(text))
+        asked = _arguments(marks, _ALIGNED)
+        if not asked and re.search(rf"\b(?:{_ALIGNED})\b", marks):
+            raise ValueError("the compiler chooses this alignment; give `aligned` a number")
+        return bool(re.search(r"\b_*packed_*\b", marks)), max(1, int(self.number(asked[0]))) if asked else 1
 
     @staticmethod
     def declarator(text: str) -> tuple[str, str, list[str]]:
@@ -166,29 +200,32 @@ class _Types:
         return name, "local" if local else "buffer", type_, not re.search(r"\b(?:__)?const(?:ant)?\b", target)
 
     def instantiate(self, head: str, arguments: list[str]) -> None:
-        if found := re.search(r"\btemplate\s*(?=<)", head):
-            for i, parameter in enumerate(split(head[found.end() + 1 : closing(head, found.end()) - 1])):
-                kind, name, _ = self.declarator(parameter)
-                table = self.spellings if kind.strip() in ("typename", "class") else self.values
-                table[name] = arguments[i] if i < len(arguments) else parameter.partition("=")[2]
-                if not table[name].strip() and "..." not in kind:
-                    raise UserError(f"the kernel is a template; give its arguments, as in `entry: kernel<{name}>`")
+        for i, parameter in enumerate(_arguments(head, "template") or ()):
+            kind, name, _ = self.declarator(parameter)
+            table = self.spellings if kind.strip() in ("typename", "class") else self.values
+            table[name] = arguments[i] if i < len(arguments) else parameter.partition("=")[2]
+            if not table[name].strip() and "..." not in kind:
+                raise UserError(f"the kernel is a template; give its arguments, as in `entry: kernel<{name}>`")
 
 
 def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
-    types, at = _Types(cuda), 0
+    types, at = _Types(source, cuda), 0
     marker = re.compile(r"\b__global__\b" if cuda else r"\b(?:__)?kernel\b")
     name, bracket, arguments = (entry or "").partition("<")
     try:
         kernels: dict[str, tuple[int, str, int]] = {}
+        others = []
         for at, scope, text in declarations(source.expanded):
             head = without_attributes(text.partition("{")[0])
             called = re.search(rf"\b({NAME})\s*\(", head) if text.endswith("}") and marker.search(head) else None
             if called:
                 kernels[scope + called[1]] = at, text.partition("{")[0], called.end() - 1
             else:
-                types.declare(text)
+                others.append((scope, at, text))
         name = choose_entry(name.strip() or None, kernels, source.file)
+        # Of two with one name, the later wins, so the kernel's own namespaces come last.
+        for _, at, text in sorted(others, key=lambda other: (name.startswith(other[0]), len(other[0]))):
+            types.declare(text, at)
         start, head, opening = kernels[name]
         at = start
         types.instantiate(head[:opening], split(arguments.strip()[:-1]))
@@ -200,8 +237,7 @@ def signature(source: Source, entry: str | None, cuda: bool) -> Signature:
                 at = start + opening
                 parameter, kind, type_, writable = types.parameter(text)
                 parameters.append(Parameter(parameter, kind, type_, source.place(at), writable))
-        required = re.search(r"reqd_work_group_size\s*(?=\()", head)
-        sizes = required and split(head[required.end() + 1 : closing(head, required.end()) - 1])
+        sizes = _arguments(head, "(?:__)?reqd_work_group_size(?:__)?")
         group_size = tuple(int(types.number(size)) for size in sizes) if sizes else None
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise Unreadable(str(error), source.place(at)) from None

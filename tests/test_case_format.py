@@ -185,6 +185,17 @@ def test_a_header_before_the_tensor(check):
     assert tally(check(case.replace("EXTRA: 0", "EXTRA: 1"), {})) == {"overrun": 2}
 
 
+def test_a_loops_counter_hides_a_binding_only_inside_the_loop(check):
+    body = "for (var n = 0; n < 2; n++) { if (n > 0) { y[id.x] = 0; } }\nif (id.x < n) { y[id.x] = x[id.x]; }"
+    source = wgsl(body, "@group(0) @binding(2) var<uniform> n: u32;")
+    assert_pass(check(identity_case("k.wgsl"), {"k.wgsl": source}))
+
+
+def test_a_texture_that_the_kernel_does_not_use(check):
+    top = "@group(1) @binding(0) var picture: texture_2d<f32>; @group(1) @binding(1) var near: sampler;"
+    assert_pass(check(identity_case("k.wgsl"), {"k.wgsl": wgsl("y[id.x] = x[id.x];", top)}))
+
+
 def test_wgsl_struct_layout_is_the_compilers(check):
     top = """alias Pair = vec2<f16>; const N = 2 * 1;
     struct Inner { a: f16, @align(16) b: i32, @size(12) c: Pair }

@@ -85,6 +85,7 @@ def test_mistakes(old, new, line, cause, write):
     ("top", "args", "cause"),
     [
         ("override W: u32;", "{}", "the override 'W' has no default"),
+        ("override W: u32; var<workgroup> p: array<f32, W>;", "{}", "case.yaml:10: the override 'W' has no default"),
         ("@group(0) @binding(B) var<uniform> p: u32;", "{}", "k.wgsl:3: 'B' is not defined"),
         ("const w = {{W}};", "{}", "k.wgsl:3: give W under `defines`"),
         ("struct P { rows: u32 } @group(0) @binding(2) var<uniform> p: P;", "{x: a}", "nothing binds 'p.rows'"),

@@ -3,16 +3,16 @@
 import dataclasses
 import re
 from collections.abc import Mapping
+from struct import calcsize
 from typing import NamedTuple
 
+from gpudiff.errors import UserError
 from gpudiff.source.preprocess import Source
 from gpudiff.source.signature import Parameter, Signature, Type, Unreadable, array_of, choose_entry, struct_of
 from gpudiff.source.syntax import MAX_DEPTH, NAME, Number, closing, constant, split, statements
 
 _CODES = {"f32": "f", "i32": "i", "u32": "I", "bool": "I", "f16": "e", "i64": "q", "u64": "Q", "f64": "d"}
-_SCALARS = {
-    name: Type(name, size := int(name[1:].replace("ool", "32")) // 8, size, code) for name, code in _CODES.items()
-}
+_SCALARS = {name: Type(name, calcsize(code), calcsize(code), code) for name, code in _CODES.items()}
 USES_F16 = re.compile(r"\benable\b[^;]*\bf16\b")
 _SUFFIXES = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
 
@@ -79,8 +79,10 @@ class Module:
 
     def _lookup(self, name: str) -> Number:
         if name not in self._numbers:
-            given = self.overrides.get(name)
-            self._numbers[name] = constant(self.declarations[name].value, self._lookup) if given is None else given
+            given, declared = self.overrides.get(name), self.declarations[name]
+            if given is None and declared.keyword == "override" and not declared.value:
+                raise UserError(f"the override '{name}' has no default; give it under `overrides`")
+            self._numbers[name] = constant(declared.value, self._lookup) if given is None else given
         return self._numbers[name]
 
     def constants(self) -> dict[str, Number]:
@@ -134,16 +136,22 @@ def _free_names(function: str) -> set[str]:
     """The names that a function uses and has not declared for itself."""
     free: set[str] = set()
     scopes: list[set[str]] = [set()]
+    loops: list[int] = []  # how many scopes are open in the head of each `for`, which has its own
     declaring = ""
     pattern = rf"(\.\s*+|\b(?:let|var|const)\b\s*+(?:<\w+>)?\s*+)?\b({NAME})(\s*:)?|[{{}};]"
     for found in re.finditer(pattern, function):
         prefix, name, typed = found.groups()
+        if len(scopes) > 4 * MAX_DEPTH:
+            raise ValueError(f"braces nest more than {4 * MAX_DEPTH} deep")
         if found[0] == "{":
             scopes.append(set())
-            if len(scopes) > 4 * MAX_DEPTH:
-                raise ValueError(f"braces nest more than {4 * MAX_DEPTH} deep")
         elif found[0] == "}":
             del scopes[max(1, len(scopes) - 1) :]
+            if loops[-1:] == [len(scopes)]:
+                del scopes[loops.pop() - 1 :]
+        elif found[0] == "for":
+            scopes.append(set())
+            loops.append(len(scopes))
         elif found[0] == ";":  # a name is in scope only after its own initialiser
             scopes[-1].add(declaring)
             declaring = ""

@@ -24,7 +24,7 @@ def for_naga(text: str, module: Module) -> str:
     text = re.sub(r"\b(enable|requires)\b[\w\s,]*+;", _directive, text)
     # A variable declared in a loop would keep its value from the last turn.
     text = re.sub(
-        rf"(\bvar\b\s*+(?:<\s*+function\s*+>)?\s*+{NAME}\s*+:)([^;=:{{}}]++);",
+        rf"(\bvar\b\s*+(?:<\s*+function\s*+>)?\s*+{NAME}\s*+:)(?!\s*+(?:texture_|sampler))([^;=:{{}}]++);",
         lambda found: f"{found[1]}{found[2]} = {' '.join(found[2].split())}();",
         text,
     )

@@ -22,7 +22,7 @@ def for_wgpu(code: str, step: dict[str, Any]) -> str:
         code = re.sub(comment, blank, code, flags=re.S)
     # Its compiler refuses some valid lines, and does not reset a variable that is declared in a loop.
     code = "\n".join(step["rewrites"].get(line.strip(), line) for line in code.split("\n"))
-    code = re.sub(r"(\bvar\s+\w+\s*:)([^;=:{}]+);", r"\1\2 = \2();", code)
+    code = re.sub(r"(\bvar\s+\w+\s*:)(?!\s*(?:texture_|sampler))([^;=:{}]+);", r"\1\2 = \2();", code)
     # Each binding includes a guard, which the kernel must not see.
     for name, argument in step.get("arguments", {}).items():
         if guard := argument.get("guard_elements"):

@@ -5,6 +5,8 @@ import pytest
 from conftest import LAVAPIPE
 from kernel_cases import XY, assert_pass, check, identity_case, tally, wgsl  # noqa: F401
 
+from gpudiff.case import load_case
+
 # ruff: noqa: F811
 
 STRIDED = """
@@ -162,6 +164,17 @@ def test_defines_and_includes(name, check):
     more = "include: lib\ndefines: {GAIN: 1.0f, ON: true, OFF: false, SIZE: =n}\noptions: -D FLAG=3"
     files = {name: top + sources[name], "own.h": "#define GAIN 5.0f", "lib/far.h": "#define TIMES(a, b) ((a) * (b))"}
     assert_pass(check(identity_case(name, more), files))
+
+
+def test_a_define_keeps_its_base(check):
+    source = """kernel void k(global float *x, global float *y) {
+      int i = get_global_id(0); y[i] = as_float(as_uint(x[i]) & MASK) * (EIGHT - 7); }"""
+    assert_pass(check(identity_case("k.cl", "defines: {MASK: 0xFFFFFFFF, EIGHT: 010}"), {"k.cl": source}))
+
+
+def test_text_that_json_has_escaped(write):
+    case = write("case.yaml", 'title: "\\ud83d\\ude00 \\ud800"\n' + identity_case("k.cl"))
+    assert load_case(case).title == "\U0001f600 \ufffd"
 
 
 def test_placeholders_in_wgsl(check):

@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from kernel_cases import mistake, wgsl
 
+from gpudiff.case import load_cases
+from gpudiff.errors import UserError
+from gpudiff.results.merge import load_all
+
 CASE = """\
 op: add
 sweep:
@@ -61,6 +65,10 @@ BOMB = "".join(f"  v{i + 1}: &v{i + 1} [{f'*v{i}, ' * 9}]\n" for i in range(9))
         ("inputs:", "where: n > 99\ninputs:", 4, "no point of the sweep"),
         ("inputs:", "attrs: {axis: 1}\ninputs:", 4, "add has no attr 'axis'"),
         ("inputs:", "title: !!python/object/apply:os.getcwd []\ninputs:", 4, "must be a single value"),
+        ("sweep:\n", "sweep:\n  m: [[{a: 1}]]\n", 3, "must be a single value, not a mapping"),
+        ("inputs:", "let: {n: 1}\ninputs:", 4, "the name 'n' is already taken"),
+        ("y: {}", "a: {}", 8, "give it `into: a`"),
+        ("    args:", "    scratch: {device: {shape: [1]}}\n    args:", 13, "the name 'device' is already taken"),
         # Limits
         ("b: {shape: [n]}", "b: {shape: [1 << 40, n]}", 6, "the limit for a tensor is 4 GiB"),
         ("b: {shape: [n]}", "b: {shape: [n], layout: {offset: 1 << 40}}", 6, "the limit for a tensor"),
@@ -117,6 +125,14 @@ def test_npy_files_are_never_unpickled(save, write, tmp_path):
         save(file)
     case = write("case.yaml", CASE.replace("b: {shape: [n]}", "b: {values: {file: b.npy}}"))
     assert mistake(case).startswith("case.yaml:6: cannot read b.npy as a .npy array")
+
+
+@pytest.mark.parametrize("name", ["loop.yaml", "x" * 300], ids=["loop", "long"])
+@pytest.mark.parametrize("load", [load_cases, load_all])
+def test_a_path_that_the_system_refuses(load, name, tmp_path):
+    (tmp_path / "loop.yaml").symlink_to("loop.yaml")
+    with pytest.raises(UserError, match="cannot read"):
+        load([tmp_path / name])
 
 
 def test_both_commands_exit_2(cli, write):

@@ -115,6 +115,13 @@ def test_a_doubt_is_marked_and_not_guessed(text, marked, write):
     assert mistake(write("case.yaml", case)).startswith(f"case.yaml:{first}: fill in the TODO")
 
 
+def test_defines_reach_the_case_as_they_were_given(write):
+    defines = {"A": "false", "B": "null", "C": "TODO", "D": "0x10", "E": "n", "F(a,b)": "a + b"}
+    text = new_case(write("add.cl", EACH.format("add", "y[i] = p[i] + q[i];")), None, None, defines).text
+    (step,) = load_case(write("case.yaml", text)).kernels[0].passes
+    assert {name: value({}) for name, value in step.defines.items()} == defines
+
+
 def test_op_names():
     assert op_named(["softmaxKernel", "my_softmax_v2"]) == "softmax"
     assert op_named(["main", "log_softmax_rows"]) == "log_softmax"

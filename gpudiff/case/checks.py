@@ -16,6 +16,7 @@ OPERAND_FORMATS = ("tf32", "q8")
 
 def check_case(case: Case) -> None:
     _check_arguments(case)
+    _check_each_name_is_new(case)
     _check_tensors(case)
     _check_kernels(case)
     _check_names(case)
@@ -48,15 +49,32 @@ def check_attr(op: Op, name: str, value: Any, place: Place) -> None:
         raise UserError(f"'{name}' cannot be the text '{value}'; for an expression, write ={value}", place)
 
 
+def _check_each_name_is_new(case: Case) -> None:
+    def refuse(name: str, place: Place, hint: str = "") -> None:
+        if name in taken:
+            raise UserError(f"the name '{name}' is already taken{hint}", place)
+
+    taken = {"device", *case.sweep}
+    for table in (case.let, case.inputs, case.outputs):
+        for name, item in table.items():
+            in_place = table is case.outputs and name in case.inputs
+            refuse(
+                name,
+                item.place,
+                f"; to write in place, name the output otherwise and give it `into: {name}`" * in_place,
+            )
+        taken |= table.keys()
+    for kernel in case.kernels:
+        for name, scratch in kernel.scratch.items():
+            refuse(name, scratch.at())
+
+
 def _check_tensors(case: Case) -> None:
     for kind, tensors in (("inputs", case.inputs), ("outputs", case.outputs)):
         if not tensors:
             raise UserError(f"the case has no {kind}", case.op_place)
     known = {*PATTERNS, *case.op.patterns}
-    for name, tensor in (*case.inputs.items(), *case.outputs.items()):
-        if name in (*case.sweep, *case.let, "device") or case.inputs.get(name, tensor) is not tensor:
-            hint = f"; to write in place, name the output otherwise and give it `into: {name}`" * (name in case.inputs)
-            raise UserError(f"the name '{name}' is already taken{hint if name in case.outputs else ''}", tensor.place)
+    for tensor in (*case.inputs.values(), *case.outputs.values()):
         for pattern in tensor.patterns:
             if pattern not in known:
                 raise UserError(f"unknown pattern '{pattern}'{suggest(pattern, known)}", tensor.place)
@@ -65,9 +83,6 @@ def _check_tensors(case: Case) -> None:
         layout = tensor.layout
         if layout.kind != "dense" and (layout.buffer or layout.strides):
             raise UserError("a layout is either a kind to sweep or an exact view, not both", layout.at())
-    for name, value in case.let.items():
-        if name in (*case.sweep, "device"):
-            raise UserError(f"the name '{name}' is already taken", value.place)
 
 
 def _check_kernels(case: Case) -> None:
@@ -82,9 +97,6 @@ def _check_kernels(case: Case) -> None:
             for key, backend, language in (("overrides", "wgpu", "WGSL"), ("shared_bytes", "cuda", "CUDA")):
                 if getattr(step, key) and kernel.backend != backend:
                     raise UserError(f"'{key}' is only for {language} kernels", step.place)
-        for name, scratch in kernel.scratch.items():
-            if name in (*case.inputs, *case.outputs, *case.sweep, *case.let):
-                raise UserError(f"the name '{name}' is already taken", scratch.at())
         clearable = [*(name for name, output in case.outputs.items() if not output.into), *kernel.scratch]
         for name in kernel.zeroed:
             if name not in clearable:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 import types
 import typing
 from pathlib import Path
@@ -10,8 +11,11 @@ from typing import Any, Literal, get_args, get_origin
 
 from gpudiff.case.document import Node
 from gpudiff.case.expression import Expression
-from gpudiff.case.schema import Text
+from gpudiff.case.schema import Define, Text
 from gpudiff.errors import UserError, suggest
+
+# As numbers these would change: 0xFFFFFFFF is unsigned in C where 4294967295 is long, and 010 is eight.
+_C_SPELLING = re.compile(r"[-+]?0(?:x[\da-fA-F]+|[0-7]+)")
 
 
 @functools.cache
@@ -34,9 +38,11 @@ def convert(node: Node, hint: Any, what: str) -> Any:
             return None
         return convert(node, next((c for c in choices if _container(c) is _kind(value)), choices[0]), what)
     if hint is Any and not isinstance(value, dict):
-        return node.plain()
-    if hint in (Expression, Text) and not isinstance(value, dict):
-        return _expression(node, hint is Text, what)
+        return tuple(convert(item, Any, f"an item of {what}") for item in value) if isinstance(value, list) else value
+    if hint is Define and _C_SPELLING.fullmatch(node.text):
+        return Expression.constant(node.text, node.place)
+    if hint in (Expression, Text, Define) and not isinstance(value, dict):
+        return _expression(node, hint, what)
     wanted = _container(hint)
     if value is None and wanted is not None:  # `y:` for `y: {}`
         node = Node(value := wanted(), node.place)
@@ -75,12 +81,10 @@ def _section(node: Node, section: Any, what: str) -> Any:
     return section(lines=lines, **{key: convert(item, hints[key], f"'{key}'") for key, item in node.value.items()})
 
 
-def _expression(node: Node, as_written: bool, what: str) -> Expression:
-    value = node.value
+def _expression(node: Node, hint: Any, what: str) -> Expression:
+    value, as_written = node.value, hint is not Expression
     if isinstance(value, list):
-        return Expression.list_of(
-            [convert(item, Text if as_written else Expression, what) for item in value], node.place
-        )
+        return Expression.list_of([convert(item, hint, what) for item in value], node.place)
     if value is None and not as_written and not node.text:
         raise UserError(f"{what} has no value", node.place)
     if isinstance(value, str) and (value.startswith("=") or not as_written):

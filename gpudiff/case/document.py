@@ -26,11 +26,6 @@ class Node:
     place: Place
     text: str = ""  # a scalar as it was written
 
-    def plain(self) -> Any:
-        if isinstance(self.value, dict):
-            return {key: node.plain() for key, node in self.value.items()}
-        return tuple(node.plain() for node in self.value) if isinstance(self.value, list) else self.value
-
 
 def read_document(path: Path) -> Node:
     text = read_text(path, limit=MAX_BYTES)
@@ -94,7 +89,8 @@ class _Walk:
         if node.value == TODO and not getattr(node, "style", None):
             self.unfilled.add(place.line)
         if node.tag not in {_TAG + name for name in ("int", "float", "bool", "null")}:
-            return Node(node.value, place, node.value)
+            text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON escapes in pairs
+            return Node(text, place, text)
         try:
             return Node(self.yaml.constructor.construct_object(node), place, node.value)
         except (ValueError, LookupError):

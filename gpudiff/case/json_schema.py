@@ -24,8 +24,7 @@ _SCALARS: dict[Any, Json] = {
     float: {"type": "number"},
     bool: {"type": "boolean"},
     Expression: {"type": ["string", "number", "boolean", "array"]},
-    schema.Text: {"type": ["string", "number", "boolean", "array", "null"]},
-    Any: {"type": ["string", "number", "boolean", "array", "null"]},
+    **{hint: {"type": ["string", "number", "boolean", "array", "null"]} for hint in (schema.Text, schema.Define, Any)},
 }
 # Editors offer these as completions, without refusing other values.
 _EXAMPLES = {"dtype": list(DTYPES), "runtimes": [[name] for name in RUNTIMES], "op": ["softmax", "reference.py:swiglu"]}

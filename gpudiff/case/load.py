@@ -2,6 +2,7 @@
 
 import dataclasses
 import keyword
+import os
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -31,13 +32,16 @@ def default_paths() -> list[Path]:
 
 
 def find_cases(paths: Iterable[Path]) -> list[Path]:
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for path in paths:
-        files = list(_search(path)) if path.is_dir() else [path]
+        try:
+            files = list(_search(path)) if path.is_dir() else [path]
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
         if not files:
             raise UserError(f"there is no .yaml or .yml file in {path}")
         for file in files:
-            found.setdefault(file.resolve(), file)
+            found.setdefault(os.path.realpath(file), file)
     return list(found.values())
 
 
@@ -50,12 +54,15 @@ def _search(folder: Path) -> Iterator[Path]:
 
 
 def load_cases(paths: Iterable[Path]) -> list[Case]:
-    cases: dict[str, Case] = {}
-    for path in find_cases(paths):
-        if path.stem in cases:
-            raise UserError(f"{cases[path.stem].path} has the same name; rename one of them", Place(str(path)))
-        cases[path.stem] = load_case(path)
-    return list(cases.values())
+    seen: dict[str, Path] = {}
+    return [load_distinct(path, seen) for path in find_cases(paths)]
+
+
+def load_distinct(path: Path, seen: dict[str, Path]) -> Case:
+    """Results know a case by its name alone. `seen` gathers the files of a run, by name."""
+    if (twin := seen.setdefault(path.stem, path)) != path:
+        raise UserError(f"{twin} has the same name; rename one of them", Place(str(path)))
+    return load_case(path)
 
 
 def load_case(path: Path) -> Case:

@@ -12,6 +12,8 @@ from gpudiff.errors import Place
 
 # Taken as written, unless it starts with "=".
 Text = NewType("Text", Expression)
+# Text for a compiler.
+Define = NewType("Define", Expression)
 # One expression, or a list whose items must all hold.
 Conditions: TypeAlias = Expression | list[Expression]
 
@@ -131,7 +133,7 @@ class Launch(Section):
     """A .wgsl, .cl or .cu file, or file.py:function."""
     entry: Text | None = None
     """Needed where the file has several kernels. A CUDA template takes its arguments: norm<float, 64>."""
-    defines: dict[str, Text] = field(default_factory=dict)
+    defines: dict[str, Define] = field(default_factory=dict)
     """Macros, taken as written unless they start with =. true is 1, and false is left undefined."""
     include: Path | list[Path] = field(default_factory=list)
     """Folders for #include."""

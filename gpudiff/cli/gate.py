@@ -1,5 +1,6 @@
 """gpudiff gate"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def gate(paths: tuple[Path, ...], file: Path, update: bool, everything: bool, ou
 
     results = load_all(paths)
     if update:
-        old = load_baseline(file) if file.exists() else Baseline()
+        old = load_baseline(file) if os.path.lexists(file) else Baseline()
         new = updated(Baseline() if everything else old, results)
         if all(check.status == "skip" for check in results.checks):
             click.echo("Nothing was checked, so the baseline was not written.", err=True)

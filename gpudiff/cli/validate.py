@@ -21,7 +21,8 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
     """Check case files without a device: keys, names, shapes and bindings."""
     from threadpoolctl import threadpool_limits
 
-    from gpudiff.case import default_paths, find_cases, load_case
+    from gpudiff.case import default_paths, find_cases
+    from gpudiff.case.load import load_distinct
     from gpudiff.engine.rehearse import rehearse
 
     threadpool_limits(1, "blas")
@@ -29,9 +30,7 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
     kernels = compiled = mistakes = 0
     for path in files:
         try:
-            if (twin := names.setdefault(path.stem, path)) != path:
-                raise UserError(f"{twin} has the same name; rename one of them", Place(str(path)))
-            case = load_case(path)
+            case = load_distinct(path, names)
             for program in rehearse(case):
                 if cuda and Path(program.file).suffix.lower().startswith(".cu"):
                     _compile(program)

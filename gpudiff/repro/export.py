@@ -50,7 +50,7 @@ def export(paths: Sequence[Path], options: Options, out: Path, session: Session 
             raise UserError(f"{out} already exists and is not an empty folder; choose another --out")
         session.options = options
         trial, attempt = _failure(searched(paths), options, session)
-        out = out.resolve()
+        out = Path(os.path.realpath(out))
         make_folder(out.parent)
         with tempfile.TemporaryDirectory(prefix=".gpudiff-", dir=out.parent) as scratch:
             folder = Folder(Path(scratch) / "repro")

@@ -1,5 +1,6 @@
 """The results of several shards or machines, as one."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -38,12 +39,15 @@ def seed_of(results: Results, check: Check) -> int:
 
 def load_all(paths: Sequence[Path]) -> Merged:
     """Each path is a results file, or a folder with results.json at any depth."""
-    files: dict[Path, Path] = {}
+    files: dict[str, Path] = {}
     for path in paths:
-        found = sorted(path.rglob("results.json")) if path.is_dir() else [path]
+        try:
+            found = sorted(path.rglob("results.json")) if path.is_dir() else [path]
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
         if not found:
             raise UserError("there is no results.json in this folder", Place(str(path)))
-        files |= {file.resolve(): file for file in found}
+        files |= {os.path.realpath(file): file for file in found}
     return merge([_consistent(load(file), file) for file in files.values()])
 
 

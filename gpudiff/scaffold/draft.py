@@ -29,7 +29,8 @@ def _listed(items: Any) -> str:
 
 
 def _quoted(text: str) -> str:
-    return text if re.fullmatch(r"[^\W\d][\w./-]*\w", text) else json.dumps(text, ensure_ascii=False)
+    plain = re.fullmatch(r"[^\W\d][\w./-]*", text) and text.lower() not in ("true", "false", "null") and text != TODO
+    return text if plain else json.dumps(text, ensure_ascii=False)
 
 
 def _is_rowwise(op: Op) -> bool:
@@ -132,8 +133,8 @@ class Draft:
         yield _line(1, "- source", _quoted(source))
         if entry:
             yield _line(2, "entry", _quoted(entry))
-        if defines:
-            yield _line(2, "defines", f"{{{', '.join(f'{name}: {_quoted(text)}' for name, text in defines.items())}}}")
+        if pairs := [f"{_quoted(name)}: {_quoted(text)}" for name, text in defines.items()]:
+            yield _line(2, "defines", f"{{{', '.join(pairs)}}}")
         yield from self._launch()
         yield from self._marks(bool(in_place))
         if args := list(self._args(3, "", [(p.name, p.type) for p in self.kernel.signature.parameters])):

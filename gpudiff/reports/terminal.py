@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from gpudiff.filters import select_devices
-from gpudiff.results.model import Check, Results
+from gpudiff.results.model import Results
 from gpudiff.results.summary import FINDINGS, Cell, Row, replay_command, summarise
-from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally
+from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally, where
 from gpudiff.text import count, printable
 
 _COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
@@ -93,12 +93,6 @@ def _caught(rows: list[Row]) -> list[str]:
 
 def _deserves_note(results: Results, cell: Cell) -> bool:
     return cell.verdict == "fail" or (cell.verdict == "caught" and results.selection.only is not None)
-
-
-def where(check: Check) -> str:
-    point = " ".join(f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in check.point.items())
-    layout = "" if check.layout == "dense" else f", {check.layout} views"
-    return f"{point}{', ' * bool(point)}{check.values} inputs{layout}"
 
 
 def _note(results: Results, row: Row, device: str, cell: Cell) -> list[str]:

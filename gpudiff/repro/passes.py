@@ -21,8 +21,7 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
     """The plainest way to launch the kernel, and then another for where that does not show the bug."""
     backend, programs = attempt.kernel.backend, [dispatch.program for dispatch in attempt.launches[0].dispatches]
     scope = trial.scope.on(attempt.kernel, attempt.device)
-    steps = [step for step in attempt.kernel.passes if scope.unmet(step.where) is None]
-    sources = [source(step, scope) for step in steps]
+    sources = [source(step, scope) for step in attempt.kernel.passes if scope.unmet(step.where) is None]
     if backend == "wgpu":
         f16 = any(USES_F16.search(program.text) for program in programs)
         plain = _launches(folder, attempt, wgsl_files(folder, sources))
@@ -37,7 +36,7 @@ def passes(folder: Folder, trial: Trial, attempt: Attempt) -> Iterator[Json]:
         return
     can_trim = all(program.trimmed for program in programs)
     if not (can_trim and any("<<<" in each.expanded for each in sources)):  # NVRTC never takes host code
-        yield _launches(folder, attempt, c_files(folder, steps, sources))
+        yield _launches(folder, attempt, c_files(folder, sources))
     if can_trim:
         shutil.rmtree(folder.path / "kernel", ignore_errors=True)
         folder.kernels, folder.notes = [], []

@@ -12,8 +12,8 @@ from gpudiff.dtypes import DTYPES
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.oracle.declared import declared
 from gpudiff.plan.views import View
-from gpudiff.reports.terminal import where
 from gpudiff.repro.folder import TEMPLATES, Folder
+from gpudiff.results.wording import where
 from gpudiff.text import printable
 
 _SYMPTOMS = {

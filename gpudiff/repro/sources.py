@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from modulefinder import ModuleFinder
 from pathlib import Path
 
-from gpudiff.case import Pass
 from gpudiff.plan.launch import Program
 from gpudiff.repro.folder import Folder, Json
 from gpudiff.source.preprocess import Source
@@ -52,16 +51,14 @@ def _commented(source: Source) -> str:
     return text if without_comments(text, True).split() == source.expanded.split() else source.expanded
 
 
-def c_files(folder: Folder, steps: list[Pass], sources: list[Source]) -> list[Json]:
+def c_files(folder: Folder, sources: list[Source]) -> list[Json]:
     """The files and their headers, in their own folders. The compiler gets the defines from the script."""
     files = {_absolute(name): text for source in sources for name, text in source.files.items()}
-    includes = [[path for path in map(_absolute, _include_folders(step)) if path.is_dir()] for step in steps]
+    includes = [[path for path in map(_absolute, source.include) if path.is_dir()] for source in sources]
     root = Path(os.path.commonpath([*(file.parent for file in files), *(path for own in includes for path in own)]))
-    defines = [
-        dict(re.findall(r"(?m)^#define (\S+) (.*)$", source.inlined.partition("#line")[0])) for source in sources
-    ]
+    defined = {name.partition("(")[0] for source in sources for name in source.defines}
     for file, text in files.items():
-        guarded = _yielding(text, {name.partition("(")[0] for own in defines for name in own})
+        guarded = _yielding(text, defined)
         folder.kernel(file.relative_to(root).as_posix(), guarded)
         if guarded != text:
             folder.notes.append("A `#define` that `check.json` overrides has been put inside an `#ifndef`.")
@@ -72,18 +69,13 @@ def c_files(folder: Folder, steps: list[Pass], sources: list[Source]) -> list[Js
     for path in (path for own in includes for path in own):
         (folder.path / inside(path)).mkdir(parents=True, exist_ok=True)
     return [
-        {"file": inside(_absolute(source.file)), "defines": own, "include": list(map(inside, include))}
-        for source, own, include in zip(sources, defines, includes, strict=True)
+        {"file": inside(_absolute(source.file)), "defines": source.defines, "include": list(map(inside, include))}
+        for source, include in zip(sources, includes, strict=True)
     ]
 
 
 def _absolute(path: str | Path) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
-
-
-def _include_folders(step: Pass) -> list[Path]:
-    flagged = re.findall(r"(?<!\S)-I\s*(\S+)", " ".join(step.options))
-    return [*step.include, *(Path(step.place.file).parent / name for name in flagged)]
 
 
 def _yielding(text: str, names: Iterable[str]) -> str:

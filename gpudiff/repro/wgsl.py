@@ -6,8 +6,7 @@ from gpudiff.plan.launch import Constants, Dispatch, Headed, Launch, Program
 from gpudiff.repro.folder import Json
 from gpudiff.source import wgsl_harness as harness
 from gpudiff.source.signature import round_up
-from gpudiff.source.syntax import closing
-from gpudiff.source.wgsl import Module, members
+from gpudiff.source.wgsl import Module
 from gpudiff.source.wgsl_naga import for_naga
 
 
@@ -38,8 +37,8 @@ def add_wgsl(step: Json, dispatch: Dispatch, launch: Launch, race: bool) -> None
         }
     step["overrides"] = module.constants()
     step["groups"] = list(dispatch.groups)
-    step["lane"] = harness.builtin_path(module, _parameters(module, program.signature.entry), "local_invocation_index")
-    shared = [variable for variable in module.used_by(program.signature.entry) if variable.space == "workgroup"]
+    step["lane"] = harness.builtin_path(module, module.parameters(program.signature.entry), "local_invocation_index")
+    shared = module.workgroup_variables(program.signature.entry)
     step["zero"] = {
         variable.name: harness.zeroing(module, variable.name, variable.type, None, 0) for variable in shared
     }
@@ -54,17 +53,12 @@ def mirrored(launches: Json, launch: Launch) -> Json | None:
         program, signature = dispatch.program, dispatch.program.signature
         if launch.mirrored and harness.can_mirror(program.text, signature):
             module = Module(program.text, program.overrides)
-            statements = harness.mirroring(module, _parameters(module, signature.entry), signature, "gpudiff_arg_")
+            statements = harness.mirroring(module, signature)
             entry = module.declarations[signature.entry]
             head = "".join(program.text[entry.start : entry.end].partition("{")[0].split())
             step = step | {"mirror": {"statements": statements, "for": head}}
         steps.append(step)
     return launches | {"passes": steps} if steps != launches["passes"] else None
-
-
-def _parameters(module: Module, entry: str) -> list[tuple[dict[str, str], str, str]]:
-    rest = module.declarations[entry].rest
-    return members(rest[1 : closing(rest, 0) - 1])
 
 
 def _watch_barriers(step: Json, program: Program) -> None:

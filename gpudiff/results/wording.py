@@ -1,4 +1,4 @@
-"""Words that the gate and the reports share."""
+"""Words that the gate, the reports and exported bug reports share."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,12 @@ from gpudiff.text import count
 
 NOT_CAUGHT = "marked `expect: fail`, but no check fails; if it is fixed, remove the mark"
 ALL_WEAK = "every check is weak, so nothing shows that it is right"
+
+
+def where(check: Check) -> str:
+    point = " ".join(f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in check.point.items())
+    layout = "" if check.layout == "dense" else f", {check.layout} views"
+    return f"{point}{', ' * bool(point)}{check.values} inputs{layout}"
 
 
 def failure_tally(cell: Cell) -> str:

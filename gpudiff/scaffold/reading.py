@@ -129,10 +129,9 @@ def is_vector(type_: Type) -> bool:
 
 def _wgsl(module: wgsl.Module, signature: Signature) -> tuple[str, dict[str, list[int | None]]]:
     function = " ".join(module.declarations[signature.entry].rest.split())
-    end = closing(function, 0)
     constants = [f"{d.name} = {d.value};" for d in module.declarations.values() if d.keyword in ("const", "override")]
-    text = " ".join([*" ".join(constants).split(), function[end:]])
-    for marks, name, _ in wgsl.members(function[1 : end - 1]):
+    text = " ".join([*" ".join(constants).split(), function[closing(function, 0) :]])
+    for marks, name, _ in module.parameters(signature.entry):
         if letter := _WGSL_IDS.get(marks.get("builtin", "")):
             text = _spelt(text, name, letter)
         elif marks.get("builtin") == "local_invocation_index":
@@ -141,7 +140,7 @@ def _wgsl(module: wgsl.Module, signature: Signature) -> tuple[str, dict[str, lis
     # A buffer that another function touches is beyond us; a bare mention here says so.
     others = " ".join(d.rest for d in module.declarations.values() if d.keyword == "fn" and d.name != signature.entry)
     text += "".join(f" ({p.name})" for p in signature.parameters if re.search(rf"\b{p.name}(\.\w+)?\[", others))
-    return text, {d.name: [0] for d in module.used_by(signature.entry) if d.space == "workgroup"}
+    return text, {d.name: [0] for d in module.workgroup_variables(signature.entry)}
 
 
 def _c(source: str, signature: Signature) -> str:

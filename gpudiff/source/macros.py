@@ -20,7 +20,10 @@ class Macro(NamedTuple):
 
 
 class Macros(dict[str, Macro]):
-    made = 0
+    def __init__(self, macros: dict[str, Macro]) -> None:
+        super().__init__(macros)
+        self.made = 0
+        self.used: set[str] = set()
 
     def expand(self, text: str) -> str:
         """The result has as many lines as the text. Raises ValueError."""
@@ -45,6 +48,7 @@ class Macros(dict[str, Macro]):
             self.made += sum([1 + len(text) // 16 for text, _ in body]) + len(hidden) + 1
             if self.made > MAX_TOKENS:
                 raise ValueError(f"macros expand past the limit of {MAX_TOKENS:,} tokens")
+            self.used.add(name)
             hidden |= {name}
             pending += [("\n", _FRESH)] * lines
             pending += [(text, own | hidden if own else hidden) for text, own in reversed(body)]

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -24,14 +24,17 @@ _UNNAMED = re.compile(r"(?:^|(?<=,))\s*+\.\.\.")  # not `rest...`
 @dataclass
 class Source:
     file: str
-    expanded: str = ""  # with no comment, macro or directive left
-    places: list[Place] = field(default_factory=list)  # of each line of `expanded`
+    defines: dict[str, str]  # the caller's, each on one line
+    include: Sequence[Path]
+    expanded: str  # with no comment, macro or directive left
+    places: list[Place]  # of each line of `expanded`
     # For a C compiler, which knows its own macros best. Only the includes are resolved, so that a driver's
     # cache, which may not look at headers, sees them change.
-    inlined: str = ""
-    files: dict[str, str] = field(default_factory=dict)
+    inlined: str
+    files: dict[str, str]
     # For each line of `expanded` that one precedes: pragmas, and includes that only the compiler can find.
-    directives: dict[int, list[str]] = field(default_factory=dict)
+    directives: dict[int, list[str]]
+    used_macros: set[str]
 
     @cached_property
     def words(self) -> set[str]:
@@ -50,14 +53,24 @@ def preprocess(
     named_at: Place | None = None,
     overlay: Mapping[str, str] | None = None,
 ) -> Source:
+    defines = {name: " ".join(body.splitlines()) for name, body in defines.items()}
     try:
         reader = _Reader(defines, include, predefined or {}, path.suffix.lower())
     except ValueError as error:
         raise UserError(f"in defines: {error}", named_at) from None
     reader.files.update(overlay or {})
     reader.read(path, named_at, 0)
-    expanded, inlined = "\n".join(reader.expanded), "\n".join(reader.inlined) + "\n"
-    return Source(str(path), expanded, reader.places or [Place(str(path), 1)], inlined, reader.files, reader.directives)
+    return Source(
+        file=str(path),
+        defines=defines,
+        include=include,
+        expanded="\n".join(reader.expanded),
+        places=reader.places or [Place(str(path), 1)],
+        inlined="\n".join(reader.inlined) + "\n",
+        files=reader.files,
+        directives=reader.directives,
+        used_macros=reader.macros.used,
+    )
 
 
 def line_directive(place: Place) -> str:
@@ -90,7 +103,7 @@ class _Reader:
         self.fixed = {self.define(f"{name} {body}") for name, body in defines.items()}
         self.expanded: list[str] = []
         self.places: list[Place] = []
-        self.inlined = [f"#define {name} {' '.join(body.splitlines())}" for name, body in defines.items()]
+        self.inlined = [f"#define {name} {body}" for name, body in defines.items()]
         self.files: dict[str, str] = {}
         self.directives: dict[int, list[str]] = {}
         self.defines = defines

@@ -16,6 +16,8 @@ _SCALARS = {name: Type(name, calcsize(code), calcsize(code), code) for name, cod
 USES_F16 = re.compile(r"\benable\b[^;]*\bf16\b")
 _SUFFIXES = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
 
+Member = tuple[dict[str, str], str, str]  # attributes, name and type
+
 
 class Declaration(NamedTuple):
     keyword: str
@@ -44,8 +46,8 @@ def attributes(text: str) -> tuple[dict[str, str], str]:
     return found, text[end:].lstrip()
 
 
-def members(text: str) -> list[tuple[dict[str, str], str, str]]:
-    """A struct's fields or a function's parameters: attributes, name and type."""
+def members(text: str) -> list[Member]:
+    """A struct's fields or a function's parameters."""
     parts = [attributes(part) for part in split(text)]
     found = [(marks, rest.partition(":")[0].strip(), rest.partition(":")[2].strip()) for marks, rest in parts]
     for _, name, _ in found:
@@ -95,7 +97,7 @@ class Module:
         alias = self.declarations.get(text)
         return self.resolve(alias.value) if alias and alias.keyword == "alias" else text
 
-    def fields(self, text: str) -> list[tuple[dict[str, str], str, str]]:
+    def fields(self, text: str) -> list[Member]:
         struct = self.declarations.get(self.resolve(text))
         return members(struct.rest.strip()[1:-1]) if struct and struct.keyword == "struct" else []
 
@@ -121,6 +123,15 @@ class Module:
     def _placed(self, type_: Type, marks: dict[str, str]) -> Type:
         size, align = (self.number(marks[key]) if key in marks else getattr(type_, key) for key in ("size", "align"))
         return dataclasses.replace(type_, size=size, align=max(align, 1))
+
+    def parameters(self, entry: str) -> list[Member]:
+        function = self.declarations[entry]
+        if function.keyword != "fn" or not function.rest.startswith("("):
+            raise ValueError(f"cannot read the parameters of {entry}")
+        return members(function.rest[1 : closing(function.rest, 0) - 1])
+
+    def workgroup_variables(self, entry: str) -> list[Declaration]:
+        return [variable for variable in self.used_by(entry) if variable.space == "workgroup"]
 
     def used_by(self, entry: str) -> list[Declaration]:
         """The variables that an entry point can reach. The others need no binding."""
@@ -190,9 +201,7 @@ def signature(source: Source, entry: str | None, overrides: Mapping[str, Number]
                     Parameter(variable.name, "buffer", type_, place, writable, group, binding, space == "uniform")
                 )
         at = module.declarations[entry].start
-        if (function := module.declarations[entry]).keyword != "fn" or not function.rest.startswith("("):
-            raise ValueError(f"cannot read the parameters of {entry}")
-        members(function.rest[1 : closing(function.rest, 0) - 1])
+        module.parameters(entry)  # which raises if they cannot be read
         sizes = tuple(map(module.number, split(module.declarations[entry].attributes.get("workgroup_size", ""))))
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise Unreadable(str(error), source.place(at)) from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpudiff.source.signature import Signature
 from gpudiff.source.syntax import NAME, blank, closing
-from gpudiff.source.wgsl import Module, attributes, members, template
+from gpudiff.source.wgsl import Member, Module, attributes, template
 from gpudiff.source.wgsl_naga import LANE, for_naga
 
 ENTRY = "gpudiff_main"
@@ -61,7 +61,7 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
     opening = function.index("(")
     end = closing(function, opening)
     listed = function[opening + 1 : end - 1]
-    parameters = members(listed)
+    parameters = module.parameters(entry.name)
 
     # The user's entry point becomes a plain function, which a new one calls.
     bare = re.sub(rf"@\s*{NAME}\s*(?:\([^)]*\))?", lambda found: blank(found[0]), listed)
@@ -74,7 +74,7 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
     if lane is None:
         lane, listed = "gpudiff_lane", f"@builtin(local_invocation_index) gpudiff_lane: u32, {listed}"
     lanes = " * ".join(f"{size}u" for size in signature.group_size or (1,))
-    shared = [variable for variable in module.used_by(entry.name) if variable.space == "workgroup"]
+    shared = module.workgroup_variables(entry.name)
     # wgpu-py does not zero workgroup memory, as WGSL requires.
     before = [zeroing(module, variable.name, variable.type, (lane, lanes), 0) for variable in shared]
     after = []
@@ -88,21 +88,19 @@ def harness(text: str, module: Module, signature: Signature, guards: dict[str, i
         text += f"\n@group(0) @binding({watch.binding}) var<storage, read_write> gpudiff_status: array<u32, 4>;"
     call = [f"{LANE} = {lane};", *(f"var gpudiff_arg_{name} = {name};" for _, name, _ in parameters)]
     if watch and watch.mirrors:
-        call.append(f"if (gpudiff_status[3] != 0u) {{ {mirroring(module, parameters, signature, 'gpudiff_arg_')} }}")
+        call.append(f"if (gpudiff_status[3] != 0u) {{ {mirroring(module, signature)} }}")
     call.append(f"{entry.name}({', '.join(f'gpudiff_arg_{name}' for _, name, _ in parameters)});")
     body = " ".join([*before, "workgroupBarrier();" * bool(before), *call, *after])
     head = f"{' '.join(marks.split())} fn {ENTRY}({' '.join(listed.split())})"
     return f"{text}\nvar<private> {LANE}: u32;\n{head} {{ {body} }}\n"
 
 
-def mirroring(
-    module: Module, parameters: list[tuple[dict[str, str], str, str]], signature: Signature, prefix: str
-) -> str:
-    """Statements that swap each invocation's ids, in variables named with this prefix, for its opposite's.
+def mirroring(module: Module, signature: Signature) -> str:
+    """Statements that swap each invocation's ids, in the copies of the entry point's arguments, for its opposite's.
 
     A CPU driver runs a group in rising order, which hides half of all missing barriers. The reverse is as legal.
     """
-    size = (*(signature.group_size or ()), 1, 1, 1)[:3]
+    parameters, size = module.parameters(signature.entry), (*(signature.group_size or ()), 1, 1, 1)[:3]
     whole = f"vec3u{size}"
     formulas = {
         "local_invocation_index": f"{math.prod(size) - 1}u - ID",
@@ -110,7 +108,7 @@ def mirroring(
         "global_invocation_id": f"ID / {whole} * {whole} + ({whole} - 1u - ID % {whole})",
     }
     paths = {builtin_path(module, parameters, builtin): formula for builtin, formula in formulas.items()}
-    return " ".join(f"ID = {formula};".replace("ID", prefix + path) for path, formula in paths.items() if path)
+    return " ".join(f"ID = {formula};".replace("ID", f"gpudiff_arg_{path}") for path, formula in paths.items() if path)
 
 
 def _traced(text: str) -> str:
@@ -118,7 +116,7 @@ def _traced(text: str) -> str:
     return "\n".join(BARRIER.sub(rf"gpudiff_\1({number}u)", line) for number, line in lines)
 
 
-def builtin_path(module: Module, parameters: list[tuple[dict[str, str], str, str]], builtin: str) -> str | None:
+def builtin_path(module: Module, parameters: list[Member], builtin: str) -> str | None:
     for marks, name, type_ in parameters:
         if marks.get("builtin") == builtin:
             return name

@@ -2,7 +2,9 @@
 
 import difflib
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpudiff.mutate.live import Region
@@ -57,6 +59,21 @@ class _Code:
         )
         declared = re.findall(rf"\bfloat\b\s*(\*?)\s*(?:(?:const|_*restrict_*)\s+)*({NAME})", whole)
         self.floats = {name: bool(star) for star, name in declared}  # whether it is a pointer
+        self.members: dict[tuple[str, str], dict[str, None]] = {}  # what follows each `p.` and `p->`
+        # Where each index occurs. Those in the head come before the first token.
+        self.uses: dict[str, list[int]] = {name: [] for name in self.indices}
+        head = re.findall(NAME, region.head)
+        for i, token in enumerate(head + self.tokens, -len(head)):
+            if token in self.indices:
+                self.uses[token].append(i)
+            if i > 1 and self.tokens[i - 1] in (".", "->"):
+                self.members.setdefault((self.tokens[i - 2], self.tokens[i - 1]), {})[token] = None
+        self.is_bare = sum(token not in "()" for token in self.tokens) == 1  # one token, perhaps in brackets
+
+    def indices_before(self, i: int) -> list[str]:
+        """The most recently used first."""
+        last = {name: uses[earlier - 1] for name, uses in self.uses.items() if (earlier := bisect_left(uses, i))}
+        return sorted(last, key=last.__getitem__, reverse=True)
 
     def text(self, first: int, last: int) -> str:
         return self.region.code[self.spans[first][0] : self.spans[last][1]]
@@ -93,7 +110,7 @@ def _guard(code: _Code, i: int) -> Iterator[Change]:
     first, end = i + 2, code.until(i + 2) if tokens[i + 1] == "(" else i
     if code.region.language == "wgsl" and tokens[end : end + 2] != [")", "{"]:
         first, end = i + 1, code.until(i + 1, "{")
-    action = next((token for token in tokens[end:] if token not in "){"), "")
+    action = next((tokens[j] for j in range(end, len(tokens)) if tokens[j] not in "){"), "")
     yield first, end - 1, "false" if action in ("return", "break", "continue") else "true"
     start = first
     while tokens[sign := code.until(start, "&&", "||", "{")] in ("&&", "||"):
@@ -117,14 +134,18 @@ def _swap(code: _Code, i: int) -> Iterator[Change]:
         if name in _AXES:
             yield i, i, _AXES[name]
             return
-        kin = [token for j, token in enumerate(tokens) if tokens[j - 2 : j] == tokens[i - 2 : i]]
+        kin = list(code.members.get((tokens[i - 2], tokens[i - 1]), ()))
     elif name in code.indices and not _NOT_VALUES.fullmatch(tokens[i - 1].removeprefix("return")):
-        seen = [*re.findall(NAME, code.region.head), *tokens[: code.until(i, ";", step=-1) + 1], *tokens[:i]]
-        kin = [token for token in reversed(seen) if token in code.indices]
+        kin = code.indices_before(i)
     else:
         return
-    if kin := [other for other in dict.fromkeys(kin) if other != name]:
-        yield i, i, max(kin, key=lambda other: difflib.SequenceMatcher(None, name, other).ratio())
+    if kin := [other for other in kin if other != name]:
+        yield i, i, max(kin, key=lambda other: _likeness(name, other))
+
+
+@lru_cache(maxsize=4096)
+def _likeness(name: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, name, other).ratio()
 
 
 def _constant(code: _Code, i: int) -> Iterator[Change]:
@@ -132,7 +153,7 @@ def _constant(code: _Code, i: int) -> Iterator[Change]:
     if whole := re.fullmatch(r"(0[xX][\da-fA-F]+|0|[1-9]\d*)([uUlLi]*)", token):
         value, spell = int(whole[1], 0), hex if whole[1][1:2] in ("x", "X") else str
         # A whole number on its own, outside any function, is a tile size or a binding: another would do as well.
-        if not code.region.constant and any(part not in "()" for part in code.tokens[:i] + code.tokens[i + 1 :]):
+        if not code.region.constant and not code.is_bare:
             yield from ((i, i, spell(new) + whole[2]) for new in (value + 1, value - 1) if new >= 0)
     elif real := re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)([fFh]?)", token):
         yield i, i, repr(float(f"{float(real[1]) * 0.999 or 0.001:.9g}")) + real[2]

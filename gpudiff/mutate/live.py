@@ -47,7 +47,8 @@ def regions(step: Pass, scope: Scope) -> Iterator[Region]:
             yield Region(file, offset + cut, code[cut:], code[:cut], language, constant=not _BODY.search(text))
     for file, text in files.items():
         for define in _DEFINE.finditer(text):
-            if re.search(r"[^\w\s]", define[2]) and _expands_in(live, step, scope, found, file, define.start(2)):
+            is_code = define[1] in found.used_macros and re.search(r"[^\w\s]", define[2])
+            if is_code and _expands_in(live, step, scope, found, file, define.start(2)):
                 yield Region(file, define.start(2), define[2].replace("\\\n", " \n"), "", language)
 
 

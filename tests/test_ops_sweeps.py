@@ -81,16 +81,41 @@ def test_the_budget_holds_in_f32(case):
     assert np.mean(judged) >= 0.7
 
 
-def test_blocks_give_the_same_as_the_whole(case, monkeypatch):
-    rng = np.random.default_rng(1)
-    for _ in range(6):
-        check = drawn(case, "normal", rng)
-        whole = Reference(case.op, *check, Model("opencl"))
+@pytest.fixture
+def assert_same_in_blocks(monkeypatch):
+    def check(op, inputs, attrs, outputs):
+        whole = Reference(op, inputs, attrs, outputs, Model("opencl"))
         with monkeypatch.context() as patch:
-            patch.setattr(reference, "BLOCK_ELEMENTS", max(x.data.size for x in check[0].values()) // 5 or 1)
-            cut = Reference(case.op, *check, Model("opencl"))
+            patch.setattr(reference, "BLOCK_ELEMENTS", max(x.data.size for x in inputs.values()) // 5 or 1)
+            cut = Reference(op, inputs, attrs, outputs, Model("opencl"))
         assert cut.shapes == whole.shapes
         ((_, expected),) = whole.blocks()
         for region, blocks in cut.blocks():
             for block, full in zip(blocks, expected, strict=True):
                 np.testing.assert_allclose(block.value, full.value[(*region, ...)], rtol=1e-9, atol=1e-12)
+
+    return check
+
+
+def test_blocks_give_the_same_as_the_whole(case, assert_same_in_blocks):
+    rng = np.random.default_rng(1)
+    for _ in range(6):
+        assert_same_in_blocks(case.op, *drawn(case, "normal", rng))
+
+
+@pytest.mark.parametrize(
+    ("op", "tensors", "attrs"),
+    [
+        ("identity", {"x": ("q8_0", 320)}, {}),
+        ("mul", {"a": ("q4_0", 2, 64), "b": ("f32", 2, 64)}, {}),
+        ("matmul", {"a": ("f32", 1, 3), "b": ("q8_0", 3, 320)}, {}),
+        ("gemm", {"a": ("q8_0", 3, 320), "b": ("f32", 3, 2)}, {"trans_a": True}),
+        ("global_max_pool", {"x": ("f32", 50)}, {}),
+    ],
+)
+def test_blocks_follow_only_axes_of_elements(op, tensors, attrs, assert_same_in_blocks):
+    rng, inputs = np.random.default_rng(0), {}
+    for name, (dtype, *shape) in tensors.items():
+        draw = Draw(rng, tuple(shape), dtypes.DTYPES[dtype], "normal", {}, {})
+        inputs[name] = Input(generate(draw), draw.dtype)
+    assert_same_in_blocks(built_in()[op], inputs, attrs, [dtypes.F32])

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.record import Axes, before, op, require
+from gpudiff.ops.record import Axes, before, cuttable, op, require
 
 
+@cuttable
 def _batch_and_rows(a: Array, b: Array) -> Axes:
     if a.ndim < 2 or b.ndim < 2:
         return {}
@@ -31,6 +32,7 @@ def matmul(a: Array, b: Array) -> Array:
     return (a.astype(np.int64) if a.dtype.kind in "iu" else a) @ b
 
 
+@cuttable
 def _gemm_rows(a: Array, c: Array | None = None, trans_a: bool = False, **_: Any) -> Axes:
     if a.ndim != 2:
         return {}
@@ -54,6 +56,7 @@ def gemm(
     return y if c is None else y + np.broadcast_to(beta * c, y.shape)
 
 
+@cuttable
 def _weight_rows(weights: Array, x: Array) -> Axes:
     if not weights.ndim == x.ndim == 2:
         return {}

@@ -245,3 +245,13 @@ def test_agrees_with_an_outside_source(name):
 def test_onnx_runtime_sides_with_us_on_average_pool(shape, attrs):
     x, attrs = normal(*shape), attrs | {"ceil_mode": 1, "count_include_pad": 1}
     check("average_pool", {"x": x}, attrs, [on_cpu("AveragePool", x, **attrs)])
+
+
+def test_conv_of_bytes_is_conv_integer():
+    x, w = np.random.default_rng(0).integers(256, size=(2, 2, 3, 4, 4), dtype=np.uint8)
+    check("conv", {"x": x, "w": w}, {"pads": [1] * 4}, [on_cpu("ConvInteger", x, w, pads=[1] * 4)])
+
+
+def test_a_zero_point_adds_no_axis_to_a_vector():
+    a, b, zero = np.uint8([1, 200]), np.uint8([[3], [4]]), np.uint8([7])
+    check("matmul_integer", {"a": a, "b": b, "a_zero_point": zero}, {}, [on_cpu("MatMulInteger", a, b, zero)])

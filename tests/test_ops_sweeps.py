@@ -119,3 +119,26 @@ def test_blocks_follow_only_axes_of_elements(op, tensors, attrs, assert_same_in_
         draw = Draw(rng, tuple(shape), dtypes.DTYPES[dtype], "normal", {}, {})
         inputs[name] = Input(generate(draw), draw.dtype)
     assert_same_in_blocks(built_in()[op], inputs, attrs, [dtypes.F32])
+
+
+# Integers wrap or truncate in these, as ONNX has it.
+INTEGER_OPS = {"abs", "add", "div", "mul", "neg", "prelu", "reglu", "square", "sub", "pad", "reduce_prod"}
+INTEGER_OPS |= {"scatter_elements", "scatter_nd"}
+# These need floats: as the vectors to rotate, or as scales.
+FLOAT_OPS = {"rope", "rotary_embedding", "dequantize_linear", "gather_block_quantized", "matmul_nbits"}
+
+
+@pytest.mark.parametrize("dtype", [dtypes.DTYPES["i8"], dtypes.DTYPES["u8"]], ids=["i8", "u8"])
+@pytest.mark.parametrize("name", sorted(set(built_in()) - INTEGER_OPS - FLOAT_OPS))
+def test_bytes_mean_the_same_as_floats(name, dtype):
+    case, rng = load_case(SWEEPS / f"{name}.yaml"), np.random.default_rng(0)
+    floats, attrs, _ = drawn(case, "normal", rng)
+    codes = {
+        key: generate(Draw(rng, x.data.shape, dtype, "normal", {}, {})) for key, x in floats.items() if x.dtype.is_float
+    }
+    values = []
+    for held in (dtype, dtypes.F32):
+        inputs = floats | {key: Input(x.astype(held.numpy), held) for key, x in codes.items()}
+        ((_, (block,)),) = Reference(case.op, inputs, attrs, [dtypes.F32], Model("opencl")).blocks()
+        values.append(block.value)
+    np.testing.assert_allclose(*values, rtol=1e-9, atol=1e-12)

@@ -8,7 +8,7 @@ import numpy as np
 from gpudiff.dtypes import Array
 from gpudiff.ops.draws import extremes
 from gpudiff.ops.record import elementwise, op
-from gpudiff.ops.special import either, erf
+from gpudiff.ops.special import either, erf, widening
 
 Approximate = Literal["none", "tanh"]
 
@@ -44,6 +44,7 @@ def selu(x: Array, alpha: float = 1.6732632423543772, gamma: float = 1.050700987
 
 
 @op(independent=elementwise, patterns=extremes("x"))
+@widening
 def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
     upper = 1 / (1 + np.exp(-np.abs(x)))  # it cannot overflow, and its budget covers the plain formula
@@ -84,6 +85,7 @@ def gelu(x: Array, approximate: Approximate = "none") -> Array:
 
 
 @op(independent=elementwise)
+@widening
 def bias_gelu(x: Array, bias: Array, approximate: Approximate = "none") -> Array:
     """gelu(x + bias)."""
     return gelu(x + bias, approximate)
@@ -96,6 +98,7 @@ def softplus(x: Array) -> Array:
 
 
 @op(independent=elementwise)
+@widening
 def softsign(x: Array) -> Array:
     """x / (1 + abs(x))."""
     return x / (1 + np.abs(x))

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import Axes, before, cuttable, op, require
+from gpudiff.ops.special import widening
 
 
 @cuttable
@@ -25,11 +26,12 @@ def _same_depth(left: int, right: int) -> None:
 
 
 @op(independent=_batch_and_rows)
+@widening
 def matmul(a: Array, b: Array) -> Array:
     """a @ b, broadcast as in numpy."""
     require(a.ndim and b.ndim, "a scalar is not a matrix")
     _same_depth(a.shape[-1], b.shape[-min(b.ndim, 2)])
-    return (a.astype(np.int64) if a.dtype.kind in "iu" else a) @ b
+    return a @ b
 
 
 @cuttable
@@ -40,6 +42,7 @@ def _gemm_rows(a: Array, c: Array | None = None, trans_a: bool = False, **_: Any
 
 
 @op(independent=_gemm_rows)
+@widening
 def gemm(
     a: Array,
     b: Array,

@@ -7,13 +7,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import batchwise, op, require, rowwise
-from gpudiff.ops.special import pivot
+from gpudiff.ops.special import pivot, widening
 from gpudiff.patterns import Domain
 
 MASKED_LOGITS = {name: {"x": name} for name in ("masked", "lowest")}
 
 
 @op(independent=rowwise, patterns=MASKED_LOGITS)
+@widening
 def softmax(x: Array, axis: int = -1) -> Array:
     """exp(x) over its sum along an axis."""
     weights: Array = np.exp(x - pivot(x.max(axis, keepdims=True)))
@@ -21,6 +22,7 @@ def softmax(x: Array, axis: int = -1) -> Array:
 
 
 @op(independent=rowwise, patterns={"masked": {"x": "masked"}})
+@widening
 def log_softmax(x: Array, axis: int = -1) -> Array:
     """The logarithm of softmax."""
     shifted = x - pivot(x.max(axis, keepdims=True))
@@ -46,6 +48,11 @@ def _affine(x: Array, scale: Array | None, bias: Array | None = None) -> Array:
     return y
 
 
+@widening
+def _residual(x: Array, skip: Array, bias: Array | None) -> Array:
+    return x + skip if bias is None else x + skip + bias
+
+
 def _per_channel(x: Array, values: Array) -> Array:
     require(values.shape == x.shape[1:2], "each parameter needs one value for each channel, on axis 1 of x")
     return values.reshape(-1, *[1] * (x.ndim - 2))
@@ -60,6 +67,7 @@ def layer_norm(
 
 
 @op(independent=rowwise)
+@widening
 def rms_norm(x: Array, scale: Array | None = None, eps: float = 1e-5, axis: int = -1) -> Array:
     """x over its root mean square over the axes from `axis` on, then scale."""
     return _affine(_over_rms(x, eps, axis), scale)
@@ -70,7 +78,7 @@ def skip_layer_norm(
     x: Array, skip: Array, gamma: Array, beta: Array | None = None, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
     """layer_norm of x + skip + bias, and that sum."""
-    total = x + skip if bias is None else x + skip + bias
+    total = _residual(x, skip, bias)
     return layer_norm(total, gamma, beta, eps), total
 
 
@@ -79,7 +87,7 @@ def skip_rms_norm(
     x: Array, skip: Array, gamma: Array, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
     """rms_norm of x + skip + bias, and that sum."""
-    total = x + skip if bias is None else x + skip + bias
+    total = _residual(x, skip, bias)
     return rms_norm(total, gamma, eps), total
 
 
@@ -108,6 +116,7 @@ def batch_norm(x: Array, scale: Array, bias: Array, mean: Array, var: Array, eps
 
 
 @op(independent=rowwise)
+@widening
 def lp_norm(x: Array, axis: int = -1, p: Literal[1, 2] = 2, eps: float = 0.0) -> Array:
     """x over its L1 or L2 norm along an axis, or over `eps` if that is larger."""
     return x / np.maximum(np.linalg.norm(x, p, axis, keepdims=True), eps)

@@ -8,6 +8,7 @@ from gpudiff.dtypes import Array
 from gpudiff.ops.draws import halves, steps
 from gpudiff.ops.matmul import matmul
 from gpudiff.ops.record import dtype_named, op, require
+from gpudiff.ops.special import widening
 
 _WEIGHTS_AT_ONCE = 1 << 15
 
@@ -56,6 +57,7 @@ def dequantize_linear(
 
 
 @op()
+@widening
 def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
     """x as u8 over its own range and 0, with the scale and the zero point."""
     low = np.minimum(x.min(), 0)
@@ -65,11 +67,11 @@ def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
 
 
 @op()
+@widening
 def matmul_integer(a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None) -> Array:
     """(a - zero point) @ (b - zero point) in integers. Zero points are scalars, or for a's rows and b's columns."""
-    a, b = a.astype(np.int64), b.astype(np.int64)
     if a_zero_point is not None:
-        a = a - (a_zero_point[:, None] if a_zero_point.ndim == 1 else a_zero_point)
+        a = a - (a_zero_point[:, None] if a_zero_point.ndim == 1 < a.ndim else a_zero_point)
     return matmul(a, b if b_zero_point is None else b - b_zero_point)
 
 

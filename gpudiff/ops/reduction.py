@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpudiff.dtypes import Array
 from gpudiff.ops.draws import extremes
 from gpudiff.ops.record import Axes, before, cuttable, op, require, rowwise
-from gpudiff.ops.special import pivot, top_indices
+from gpudiff.ops.special import pivot, top_indices, widening
 from gpudiff.patterns import Draw, stored
 
 Over = Sequence[int] | int | None
@@ -66,12 +66,14 @@ def reduce_prod(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
 
 
 @op(independent=_kept)
+@widening
 def reduce_l1(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum of magnitudes over `axes`."""
     return reduce_sum(np.abs(data), axes, keepdims)
 
 
 @op(independent=_kept)
+@widening
 def reduce_sum_square(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum of squares over `axes`."""
     return reduce_sum(data * data, axes, keepdims)
@@ -84,6 +86,7 @@ def reduce_l2(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
 
 
 @op(independent=_kept)
+@widening
 def reduce_log_sum_exp(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """log(sum(exp(data))) over `axes`, without overflow."""
     top = pivot(reduce_max(data, axes))

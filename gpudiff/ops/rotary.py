@@ -10,6 +10,7 @@ from gpudiff.patterns import Domain, Draw
 
 def _rotated(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
     """Pairs are neighbours, or half the rotated width apart. What lies past them is copied."""
+    require(x.dtype.kind not in "iub", "x must hold floats")
     half = cos.shape[-1]
     first, second = (
         (np.s_[: 2 * half : 2], np.s_[1 : 2 * half : 2]) if interleaved else (np.s_[:half], np.s_[half : 2 * half])

@@ -22,6 +22,19 @@ def _dispatched(function: Function) -> Function:
     return cast(Function, call)
 
 
+def widening(function: Function) -> Function:
+    """Integer tensors arrive as i64, as numpy would wrap the formula's inner steps at their own width."""
+
+    def wide(x: Any) -> Any:
+        return x.astype(np.int64) if hasattr(x, "dtype") and x.dtype.kind in "iu" else x
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()})
+
+    return cast(Function, call)
+
+
 @_dispatched
 def erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)

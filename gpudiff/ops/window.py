@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gpudiff.dtypes import Array
 from gpudiff.ops.layout import padded
 from gpudiff.ops.record import Axes, batchwise, cuttable, op, require
+from gpudiff.ops.special import widening
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
 Sizes = Sequence[int] | None
@@ -63,6 +64,7 @@ class _Windows:
 
 
 @op(independent=batchwise)
+@widening
 def conv(
     x: Array,
     w: Array,

@@ -255,3 +255,10 @@ def test_conv_of_bytes_is_conv_integer():
 def test_a_zero_point_adds_no_axis_to_a_vector():
     a, b, zero = np.uint8([1, 200]), np.uint8([[3], [4]]), np.uint8([7])
     check("matmul_integer", {"a": a, "b": b, "a_zero_point": zero}, {}, [on_cpu("MatMulInteger", a, b, zero)])
+
+
+@pytest.mark.parametrize("scale", [1 / 32, 1 / 64, 3 / 32, 1 / 17])
+def test_a_resize_scale_is_exact(scale):
+    x, attrs = normal(1, 1088), {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    theirs = on_cpu("Resize", x, None, None, [1, round(1088 * scale)], **attrs)
+    check("resize", {"x": x}, attrs | {"scales": [1, scale]}, [theirs])

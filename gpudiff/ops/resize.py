@@ -1,6 +1,7 @@
 """Resampling."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,11 @@ from gpudiff.ops.record import op, require
 
 Transform = Literal["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 Nearest = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
-_SCALE_UNIT = 720720 * 125  # scales are read as multiples of its reciprocal, so that 0.6 and 1 / 3 are exact
+
+
+def _ratio(scale: float) -> tuple[int, int]:
+    """The fraction that a scale stands for, so that 0.6 and 1 / 3 are exact."""
+    return Fraction(float(scale)).limit_denominator(10**8).as_integer_ratio()
 
 
 def _sources(transform: Transform, old: int, new: int, up: int, down: int) -> tuple[Array, int]:
@@ -47,12 +52,11 @@ def resize(
     """x resampled to `sizes`, or by `scales`, one for each axis. The nearest element is chosen exactly."""
     require((sizes is None) != (scales is None), "give either sizes or scales")
     require(len(sizes or scales or ()) == x.ndim, f"sizes or scales needs {x.ndim} numbers")
-    ratios = (
-        zip(sizes, x.shape, strict=True) if sizes else [(round(s * _SCALE_UNIT), _SCALE_UNIT) for s in scales or ()]
-    )
+    ratios = zip(sizes, x.shape, strict=True) if sizes else map(_ratio, scales or ())
     for axis, (up, down) in enumerate(ratios):
         if up == down:
             continue
+        require(up >= 0, "sizes and scales cannot be negative")
         old = x.shape[axis]
         top, bottom = _sources(coordinate_transformation_mode, old, old * up // down, up, down)
         if mode == "nearest":

@@ -262,3 +262,9 @@ def test_a_resize_scale_is_exact(scale):
     x, attrs = normal(1, 1088), {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     theirs = on_cpu("Resize", x, None, None, [1, round(1088 * scale)], **attrs)
     check("resize", {"x": x}, attrs | {"scales": [1, scale]}, [theirs])
+
+
+@pytest.mark.parametrize(("dtype", "ends"), [(ml_dtypes.int4, [-8, 7]), (ml_dtypes.uint4, [0, 15])])
+def test_a_four_bit_zero_point_saturates_to_four_bits(dtype, ends):
+    inputs = {"x": np.float32([-100, 100]), "y_scale": np.float32([1]), "y_zero_point": np.ones(1, dtype)}
+    check("quantize_linear", inputs, {}, [np.array(ends, dtype)])

@@ -6,17 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.record import op, require
+from gpudiff.ops.quantisation import dequantized
+from gpudiff.ops.record import dtype_of, op, require
 from gpudiff.patterns import Draw
-
-
-def _per_item(dtype: np.dtype[np.generic], bits: int) -> int:
-    """Codes in one element. The oracle marks i4 and u4, which arrive unpacked, in their dtype's metadata."""
-    return 8 // bits if _is_bytes(dtype) else 1
-
-
-def _is_bytes(dtype: np.dtype[np.generic]) -> bool:
-    return dtype == np.uint8 and not dtype.metadata
 
 
 def _indices(draw: Draw) -> Array:
@@ -43,7 +35,8 @@ def gather_block_quantized(
     require(block_size > 0, "block_size must be positive")
     gather_axis = normalize_axis_index(gather_axis, data.ndim, "gather_axis")
     quantize_axis = normalize_axis_index(quantize_axis, data.ndim, "quantize_axis")
-    per_item = _per_item(data.dtype, bits)
+    in_bytes = dtype_of(data).name == "u8"
+    per_item = 8 // bits if in_bytes else 1
     last = data.ndim - 1
     require(per_item == 1 or gather_axis < quantize_axis == last, "4-bit u8 data is quantised along its last axis only")
     shape = [*data.shape[:-1], data.shape[-1] * per_item]
@@ -65,12 +58,10 @@ def gather_block_quantized(
         items = np.asarray(table)[(*at[:-1], at[-1] // per_item)]
         return items if per_item == 1 else (items >> at[-1] % per_item * bits) & (2**bits - 1)
 
-    zero: Array | int = 2 ** (bits - 1) if _is_bytes(data.dtype) else 0
+    zero: Array | int = 2 ** (bits - 1) if in_bytes else 0
     if zero_points is not None:
         padded = [*blocks[:-1], -(-blocks[-1] // per_item)]
-        alike = zero_points.dtype == data.dtype and _is_bytes(zero_points.dtype) == _is_bytes(data.dtype)
+        alike = zero_points.dtype == data.dtype and dtype_of(zero_points) is dtype_of(data)
         require(alike and list(zero_points.shape) == padded, f"zero_points must be {padded}, of the dtype of data")
         zero = codes(zero_points, block)
-    # Multiplied out, as many kernels have it. That rounds more, so the budget covers either form.
-    scale = scales[tuple(block)]
-    return codes(data, at) * scale - zero * scale
+    return dequantized(codes(data, at), scales[tuple(block)], zero)

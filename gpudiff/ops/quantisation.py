@@ -7,7 +7,7 @@ import numpy as np
 from gpudiff.dtypes import Array
 from gpudiff.ops.draws import halves, steps
 from gpudiff.ops.matmul import matmul
-from gpudiff.ops.record import dtype_named, op, require
+from gpudiff.ops.record import dtype_named, dtype_of, op, require
 from gpudiff.ops.special import widening
 
 _WEIGHTS_AT_ONCE = 1 << 15
@@ -26,7 +26,7 @@ def _spread(values: Array, x: Array, axis: int, block_size: int) -> Array:
     return values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
 
 
-def _dequantized(codes: Array, scale: Array, zero: Array) -> Array:
+def dequantized(codes: Array, scale: Array, zero: Array | int) -> Array:
     return codes * scale - zero * scale  # as many kernels have it; this budget covers (codes - zero) * scale too
 
 
@@ -44,7 +44,7 @@ def quantize_linear(
     if y_zero_point is None:
         return np.clip(codes, *dtype_named(output_dtype or "u8").limits)
     codes = codes + _spread(y_zero_point, x, axis, block_size)
-    return np.clip(codes, *dtype_named(output_dtype or y_zero_point.dtype.name).limits)
+    return np.clip(codes, *(dtype_named(output_dtype) if output_dtype else dtype_of(y_zero_point)).limits)
 
 
 @op(inputs={"x_scale": steps})
@@ -53,7 +53,7 @@ def dequantize_linear(
 ) -> Array:
     """(x - zero point) * scale, with one of each for the tensor, for each index of `axis`, or for each block."""
     scale = _spread(x_scale, x, axis, block_size)
-    return x * scale if x_zero_point is None else _dequantized(x, scale, _spread(x_zero_point, x, axis, block_size))
+    return x * scale if x_zero_point is None else dequantized(x, scale, _spread(x_zero_point, x, axis, block_size))
 
 
 @op()
@@ -63,7 +63,8 @@ def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
     low = np.minimum(x.min(), 0)
     scale = (np.maximum(x.max(), 0) - low) / 255
     zero = np.rint(np.clip(-low / scale, 0, 255))
-    return np.clip(np.rint(x / scale) + zero, 0, 255), np.where(scale > 0, scale, scale / scale), zero
+    judged = np.where(scale > 0, scale, np.nan)  # for all zeros, runtimes choose a scale of their own
+    return np.clip(np.rint(x / scale) + zero, 0, 255), judged, zero
 
 
 @op()
@@ -106,7 +107,7 @@ def matmul_nbits(
 
     def product(cut: slice) -> Array:
         scale = scales.reshape(rows, blocks, 1)[cut]
-        weights = _dequantized(_unpacked(b[cut], bits), scale, zeros[cut, :blocks, None])
+        weights = dequantized(_unpacked(b[cut], bits), scale, zeros[cut, :blocks, None])
         return a @ weights.reshape(len(weights), -1)[:, :depth].T
 
     step = max(_WEIGHTS_AT_ONCE, a.size) // depth + 1

@@ -123,3 +123,8 @@ def dtype_named(name: str) -> DType:
     if found is None:
         raise ValueError(f"'{name}' is not a dtype")
     return found
+
+
+def dtype_of(codes: Array) -> DType:
+    """The dtype of an integer tensor. i4 and u4 arrive unpacked, and only their metadata tells them from bytes."""
+    return dtype_named(f"{codes.dtype.kind}4" if codes.dtype.metadata else codes.dtype.name)

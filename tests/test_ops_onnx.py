@@ -12,6 +12,7 @@ import onnx
 import onnx.backend.test.case.node as node_tests
 import onnxruntime
 import pytest
+from emulation import judge
 from onnx import TensorProto, helper, numpy_helper
 
 from gpudiff import dtypes
@@ -268,3 +269,10 @@ def test_a_resize_scale_is_exact(scale):
 def test_a_four_bit_zero_point_saturates_to_four_bits(dtype, ends):
     inputs = {"x": np.float32([-100, 100]), "y_scale": np.float32([1]), "y_zero_point": np.ones(1, dtype)}
     check("quantize_linear", inputs, {}, [np.array(ends, dtype)])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize(("name", "indices"), [("scatter_elements", [2, -1, 0]), ("scatter_nd", [[2], [-1], [0]])])
+def test_either_write_to_one_place_may_win(name, indices, dtype):
+    inputs = {"data": dtype([1, 1, 1]), "indices": np.array(indices), "updates": dtype([5, 6, 7])}
+    np.testing.assert_array_equal(judge(built_in()[name], dtype([7, 1, 5]), **inputs), [0, 0, np.nan])

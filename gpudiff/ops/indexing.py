@@ -38,14 +38,16 @@ def _elements(data: Array, indices: Array, axis: int) -> tuple[Any, ...]:
 
 
 def _scattered(data: Array, index: tuple[Any, ...], updates: Array, reduction: Reduction) -> Array:
-    y = data.copy()
-    require(y[index].shape == updates.shape, f"the updates must have the shape {list(y[index].shape)}")
-    if reduction == "none":
-        y[index] = updates
-    else:
+    y, places = data.copy(), np.arange(data.size).reshape(data.shape)[tuple(map(np.asarray, index))]
+    require(places.shape == updates.shape, f"the updates must have the shape {list(places.shape)}")
+    if reduction != "none":
         combine: Any = {"add": np.add, "max": np.maximum, "min": np.minimum}[reduction]
         combine.at(y, index, updates)
-    return y
+        return y
+    y[index] = updates
+    # Any of several writes to one place could win, so it is not judged.
+    contested = np.bincount(places.ravel(), minlength=data.size).reshape(data.shape) > 1
+    return np.where(contested, np.nan, y) if contested.any() else y
 
 
 @op(inputs={"indices": _along_axis}, patterns=extremes("data"))

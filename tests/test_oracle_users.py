@@ -273,3 +273,19 @@ def test_what_follows_from_a_tie_is_not_judged(function):
     tied, clear = judge(function, np.float32([4, 6]), x=TIED, w=w)
     assert np.isnan(tied)
     assert clear > 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x, w: x[np.abs(x).argmax()], lambda x, w: w[np.abs(x).argmax()]],
+    ids=["the signed largest magnitude", "values that agree by chance"],
+)
+def test_a_tie_between_different_values_is_not_judged(function):
+    assert np.isnan(judge(function, np.float32(-2), x=np.float32([2, -2, 1]), w=np.float32([2, -2, 0])))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_tie_picks_the_same_values_from_what_it_ranked(axis):
+    x = np.float32([[1, 5, 5], [1, 5, 0]])
+    expected = np.flip(np.sort(x, axis), axis)
+    assert passes(lambda x: np.take_along_axis(x, np.argsort(-x, axis), axis), expected, x=x)

@@ -30,11 +30,11 @@ def _shifted(index: Any) -> Any:
     return type(index)(map(_shifted, index)) if isinstance(index, list | tuple) else plain(index)
 
 
-def _picked_by_rank(result: Bounded, affected: Array, ties: Ties) -> Bounded:
+def _picked_by_rank(source: Bounded, result: Bounded, affected: Array, ties: Ties) -> Bounded:
     """Tied indices still pick the same values from what they ranked. From anything else, they may pick others."""
     result, ranking = result.lift(result), ties.ranking
     ranked = ties.ranked(ranking.value)
-    if ranked.size == result.size and np.array_equal(np.abs(ranked.ravel()), np.abs(result.value.ravel())):
+    if np.array_equal(np.abs(ranked.ravel()), np.abs(result.value.ravel())) and ranking.ranks(source.value):
         if ranking.error is None:
             return result
         worst = ties.ranked(np.broadcast_to(ranking.error.max(-1, keepdims=True), ranking.error.shape))
@@ -57,7 +57,7 @@ def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> A
     result = _part(x, data, move)
     if doubts:
         places = np.arange(x.size).reshape(x.shape)
-        result = _picked_by_rank(result, move(places) != move(places, *_shifted(given)), doubts[0])
+        result = _picked_by_rank(x, result, move(places) != move(places, *_shifted(given)), doubts[0])
     return result
 
 

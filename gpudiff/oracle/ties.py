@@ -23,6 +23,13 @@ class Ranking:
             close: Array = ~(np.abs(self.value[row, ours] - self.value[row, theirs]) > margin)
         return close & (margin != 0) if self.stable else close
 
+    def ranks(self, values: Array) -> bool:
+        """Whether these, or their negatives, are what was ranked along some axis."""
+        if values.size != self.value.size:
+            return False
+        turned = (np.moveaxis(values, axis, -1).reshape(self.value.shape) for axis in reversed(range(values.ndim)))
+        return any(np.array_equal(rows, self.value) or np.array_equal(-rows, self.value) for rows in turned)
+
     @cached_property
     def doubtful(self) -> Array:
         """For each of the best, whether a kernel could rightly put another index there."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpudiff.backends.base import Fault
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import Array, DType, Shape, unpack_nibbles
 from gpudiff.plan.launch import FRONT, Launch
 from gpudiff.plan.views import View
 
@@ -18,6 +18,11 @@ def read_inputs(launch: Launch, before: list[Array]) -> dict[str, Array]:
     """Dense copies. 4-bit data comes unpacked."""
     assert launch.node is not None
     return {name: view.read(before[slot(launch, view)][FRONT:]).copy() for name, view in launch.node.inputs.items()}
+
+
+def from_bytes(raw: Array, dtype: DType, shape: Shape) -> Array:
+    """A runtime's dense tensor. 4-bit data comes unpacked."""
+    return unpack_nibbles(raw, dtype, shape) if dtype.nibbles else raw.view(dtype.numpy).reshape(shape)
 
 
 def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Array]) -> list[Array]:

@@ -18,16 +18,18 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 _IR_VERSION = 10  # the first with 4-bit types
+# What a device must get right before it counts as open.
+_A, _B, _Y = (View(name, name, F32, (1,), 0, (1,)) for name in "aby")
+PROBE = Node("add", {"a": _A, "b": _B}, {"y": _Y}, {}, {})
 
 
-def model(node: Node, inputs: Mapping[str, Array], form: Onnx | None = None, static: bool = True) -> "ModelProto":
+def model(node: Node, inputs: Mapping[str, Array], form: Onnx, static: bool = True) -> "ModelProto":
     """Its inputs and outputs have the case's names. Weights and 4-bit inputs are initialisers.
 
     Outputs have no shapes, which are for the runtime to get right. Unless it is `static`, inputs have only ranks.
     """
     from onnx import helper, numpy_helper
 
-    form = form or _forms(node)[0](Call(node))
     nodes, fed, held = list[Any](), list[Any](), list[Any]()
 
     def source(given: str | Array | Onnx | None) -> str:
@@ -102,10 +104,9 @@ class OnnxDevice(Device):
         raise refusals[0]
 
     def probe(self) -> None:
-        a, b, y = (View(name, name, F32, (1,), 0, (1,)) for name in "aby")
-        node, one = Node("add", {"a": a, "b": b}, {"y": y}, {}, {}), np.ones(1, np.float32)
+        one = np.ones(1, np.float32)
         try:
-            total = self.infer(node, {"a": one, "b": one}, Onnx("Add", "a", "b"))["y"]
+            total = self.infer(PROBE, {"a": one, "b": one}, Onnx("Add", "a", "b"))["y"]
         except (Skip, Fault) as error:
             raise RuntimeError(f"{self.info.id} cannot run a model: {error}") from None
         if total != 2:

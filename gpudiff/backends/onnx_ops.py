@@ -7,7 +7,8 @@ import numpy as np
 
 from gpudiff.backends.base import Skip
 from gpudiff.backends.call import Call, only
-from gpudiff.dtypes import DTYPES, Array, DType, find
+from gpudiff.dtypes import Array, DType
+from gpudiff.ops.record import dtype_named
 
 CONTRIB = "com.microsoft"
 OPSET = 18  # later ones only where an op needs them, as a provider's kernels lag behind the standard
@@ -86,7 +87,7 @@ def _window(op_type: str) -> Form:
 
 
 def _dtype(name: str | None) -> int | None:
-    return None if name is None else onnx_type(find(name) or DTYPES[name])
+    return None if name is None else onnx_type(dtype_named(name))
 
 
 def _quantize(c: Call) -> Onnx:

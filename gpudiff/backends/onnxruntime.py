@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from gpudiff.backends.arrays import from_bytes
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
 from gpudiff.backends.onnx_model import OnnxDevice, model
 from gpudiff.backends.onnx_ops import TYPES, Onnx, onnx_type
 from gpudiff.backends.wgpu import load_vulkan, vulkan_drivers
-from gpudiff.dtypes import DTYPES, Array, unpack_nibbles
+from gpudiff.dtypes import DTYPES, Array
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Node
 
@@ -126,6 +127,5 @@ def _explained(message: str, form: Onnx) -> Skip | Fault:
 
 
 def _array(value: Any) -> Array:
-    dtype, shape = _DTYPES[value.element_type()], tuple(value.shape())
     raw = np.frombuffer(ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes()), np.uint8)
-    return unpack_nibbles(raw, dtype, shape) if dtype.nibbles else raw.view(dtype.numpy).reshape(shape)
+    return from_bytes(raw, _DTYPES[value.element_type()], tuple(value.shape()))

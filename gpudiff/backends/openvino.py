@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.backends.arrays import read_inputs, write_outputs
+from gpudiff.backends.arrays import from_bytes, read_inputs, write_outputs
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
 from gpudiff.backends.call import Call
 from gpudiff.backends.onnx_model import OnnxDevice, model
 from gpudiff.backends.onnx_ops import Onnx
-from gpudiff.dtypes import DTYPES, Array, unpack_nibbles
-from gpudiff.dtypes import find as find_dtype
+from gpudiff.dtypes import Array
+from gpudiff.ops.record import dtype_named
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Node
 
@@ -92,16 +92,11 @@ class OpenVino(OnnxDevice):
         return self._compile(graph, precision, quantises)
 
     def _compile(self, graph: Any, precision: str, quantises: bool) -> Any:
-        """Left alone, it runs f32 models in bf16 or f16, and quantises what it multiplies by quantised weights."""
         if _CAPABILITIES.get(precision) not in self.capabilities:
             precision = "f32"  # asked for an f16 that it lacks, a CPU takes bf16
-        settings = {"INFERENCE_PRECISION_HINT": precision} | (
-            {} if quantises else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-        )
+        known = {key: value for key, value in settings_for(precision, quantises).items() if key in self.properties}
         try:
-            return self.core.compile_model(
-                graph, self.name, {k: v for k, v in settings.items() if k in self.properties}
-            )
+            return self.core.compile_model(graph, self.name, known)
         except RuntimeError as error:
             raise _explained(error, "compile") from None
 
@@ -121,6 +116,11 @@ class OpenVino(OnnxDevice):
 
 def precision_of(node: Node) -> tuple[str, bool]:
     return node.precision.get("intermediates", "f32"), node.precision.get("operands") == "q8"
+
+
+def settings_for(precision: str, quantises: bool) -> dict[str, str]:
+    """Left alone, it runs f32 models in bf16 or f16, and quantises what it multiplies by quantised weights."""
+    return {"INFERENCE_PRECISION_HINT": precision} | ({} if quantises else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"})
 
 
 def _ran_in(compiled: Any) -> str:
@@ -147,6 +147,4 @@ def _bytes(tensor: Any) -> Array:
 
 
 def _array(tensor: Any) -> Array:
-    name, shape = tensor.element_type.get_type_name(), tuple(tensor.shape)
-    dtype, raw = find_dtype(name) or DTYPES[name], _bytes(tensor).copy()
-    return unpack_nibbles(raw, dtype, shape) if dtype.nibbles else raw.view(dtype.numpy).reshape(shape)
+    return from_bytes(_bytes(tensor).copy(), dtype_named(tensor.element_type.get_type_name()), tuple(tensor.shape))

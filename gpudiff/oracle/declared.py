@@ -14,15 +14,20 @@ _FORMATS = {"accumulate": _FLOATS, "intermediates": _FLOATS, "operands": [*_FLOA
 _FAST_FLAGS = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "--use_fast_math", "-use_fast_math"}
 
 
-def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
-    """What the kernel declares at a point, as plain values. With no scope, expressions stay as written."""
-    precision = kernel.precision
+def _documented(scope: Scope) -> dict[str, Any]:
+    """What the device's makers say of this op on these dtypes."""
     found: dict[str, Any] = {}
-    for entry in scope["device"].documented if scope is not None and "device" in scope else ():
-        assert scope is not None
+    for entry in scope["device"].documented:
         stored = {view.dtype for view in scope.inputs().values()}
         if scope.case.op.name in entry.ops and (not entry.dtypes or stored.intersection(entry.dtypes)):
             found |= entry.precision
+    return found
+
+
+def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
+    """What the kernel declares at a point, as plain values. With no scope, expressions stay as written."""
+    precision = kernel.precision
+    found = _documented(scope) if scope is not None and "device" in scope else {}
     for key, choices in _FORMATS.items():
         if (expression := getattr(precision, key)) is not None:
             name = expression.text if scope is None else str(expression(scope))

@@ -28,7 +28,7 @@ class Ranking:
         if values.size != self.value.size:
             return False
         turned = (np.moveaxis(values, axis, -1).reshape(self.value.shape) for axis in reversed(range(values.ndim)))
-        return any(np.array_equal(rows, self.value) or np.array_equal(-rows, self.value) for rows in turned)
+        return any(np.array_equal(sign * rows, self.value, equal_nan=True) for rows in turned for sign in (1, -1))
 
     @cached_property
     def doubtful(self) -> Array:

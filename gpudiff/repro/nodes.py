@@ -9,9 +9,8 @@ import numpy as np
 from gpudiff.backends import onnxruntime, openvino
 from gpudiff.backends.base import Skip
 from gpudiff.backends.call import Call
-from gpudiff.backends.onnx_model import model
+from gpudiff.backends.onnx_model import PROBE, model
 from gpudiff.backends.onnx_ops import Onnx, forms, onnx_type
-from gpudiff.dtypes import F32
 from gpudiff.engine.trial import Trial
 from gpudiff.errors import UserError
 from gpudiff.plan.launch import Node
@@ -35,13 +34,9 @@ def onnx_models(folder: Folder, trial: Trial, node: Node, backend: str) -> Itera
     """One for each way to write the op in ONNX. The device ran the first that it did not refuse."""
     if not forms(node.op) or (backend == "openvino" and node.op in openvino.NATIVE):
         raise UserError(f"{backend} runs {node.op} as an op of its own, so there is no ONNX model to export")
-    a, b, y = (View(name, name, F32, (1,), 0, (1,)) for name in "aby")
-    probe = model(Node("add", {"a": a, "b": b}, {"y": y}, {}, {}), {}, Onnx("Add", "a", "b"))
-    folder.write("probe.onnx", probe.SerializeToString())
+    folder.write("probe.onnx", model(PROBE, {}, Onnx("Add", "a", "b")).SerializeToString())
     if backend == "openvino":
-        precision, quantises = openvino.precision_of(node)
-        settings = {"INFERENCE_PRECISION_HINT": precision}
-        settings |= {} if quantises else {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+        settings = openvino.settings_for(*openvino.precision_of(node))
         own: Json = {"settings": settings, "refusal": openvino.REFUSAL.pattern}
     else:
         own = {"refusal": f"{onnxruntime.FALLBACK}|{onnxruntime.REFUSAL.pattern}"}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.backends import install
+from gpudiff.backends.arrays import write_outputs
 from gpudiff.backends.base import Device, Driver, Fault, Skip, slug
 from gpudiff.backends.call import Call
 from gpudiff.backends.ggml.graph import Graph, Tensor
@@ -109,12 +110,9 @@ class Ggml(Device):
             whole = {name: g.span(DTYPES["i8"], name, 0) for name in images}
             g.uploads += [(whole[name], image) for name, image in images.items()]
             self._compute(g, [result for _, result in results], stack)
-            after = {name: self._download(tensor) for name, tensor in whole.items()}
-            for view, result in apart:
-                values = np.ndarray(result.shape, result.type.numpy, self._download(result), 0, result.strides)
-                with np.errstate(over="ignore"):
-                    view.within(after[view.buffer][FRONT:])[...] = values.reshape(view.shape)
-        return list(after.values())
+            after = [self._download(tensor) for tensor in whole.values()]
+            arrays = {view.name: self._values(result).reshape(view.shape) for view, result in apart}
+        return write_outputs(launch, after, arrays) if arrays else after
 
     def _buffer(self, slot: int, length: int) -> c_void_p:
         if slot not in self.pool or self.pool[slot][1] < length:
@@ -150,6 +148,9 @@ class Ggml(Device):
         data = np.empty(self.library.nbytes(tensor), np.uint8)
         self.library.backend_tensor_get(tensor, c_void_p(data.ctypes.data), c_size_t(0), c_size_t(data.nbytes))
         return data
+
+    def _values(self, tensor: Tensor) -> Array:
+        return np.ndarray(tensor.shape, tensor.type.numpy, self._download(tensor), 0, tensor.strides)
 
 
 def _settle(g: Graph, view: View, result: Tensor, inputs: dict[str, View]) -> bool:

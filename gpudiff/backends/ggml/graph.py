@@ -70,8 +70,10 @@ class Graph:
 
     def op(self, name: str, *arguments: Any) -> Tensor:
         made = getattr(self.library, name)(self.context, *arguments)
-        if name in ("cpy", "set_rows") or name.endswith("_inplace"):
-            return Tensor(made, lies_in=arguments[name == "cpy"].lies_in)
+        if name == "cpy":
+            return Tensor(made, lies_in=arguments[1].lies_in)
+        if name == "set_rows" or name.endswith("_inplace"):
+            return Tensor(made, lies_in=arguments[0].lies_in)
         return Tensor(made, owns=name not in _VIEWS)
 
     def place(self, tensor: Tensor, buffer: str, offset: int) -> Tensor:

@@ -241,6 +241,7 @@ def test_agrees_with_an_outside_source(name):
         ((1, 3, 2, 2), {"kernel_shape": [3, 3], "strides": [3, 3], "pads": [1, 1, 1, 1]}),
         ((1, 1, 14, 14, 14), {"kernel_shape": [5] * 3, "strides": [3] * 3, "dilations": [2] * 3}),
         ((1, 2, 5), {"kernel_shape": [2], "strides": [2]}),
+        ((1, 2, 5), {"kernel_shape": [2], "strides": [2], "auto_pad": "VALID"}),
     ],
 )
 def test_onnx_runtime_sides_with_us_on_average_pool(shape, attrs):

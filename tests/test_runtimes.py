@@ -63,6 +63,34 @@ def test_a_whole_number_is_a_float_attr(check):
     assert statuses(check(unary("leaky_relu") + ", attrs: {alpha: 2}", *ALL)) == {device: {"pass"} for device in ALL}
 
 
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs"),
+    [
+        ("reduce_sum", {"data": [3, 4]}, "axes: 0"),
+        ("transpose", {"data": [2, 3, 4]}, "perm: [0, -1, 1]"),
+        ("slice", {"data": [3, 4]}, "starts: [1], ends: [3], axes: []"),
+        ("max_pool", {"x": [1, 2, 5, 5]}, "kernel_shape: [3, 3], strides: []"),
+        ("conv", {"x": [1, 2, 5, 5], "w": [2, 2, 3, 3]}, "auto_pad: VALID, pads: [1, 1, 1, 1]"),
+        ("attention", {name: [1, 1, 2, 8] for name in "qkv"}, "softcap: -1"),
+    ],
+)
+def test_a_runtime_is_not_blamed_for_how_an_attr_is_spelt(check, op, shapes, attrs):
+    inputs = ", ".join(f"{name}: {{shape: {shape}, values: normal}}" for name, shape in shapes.items())
+    found = check(f"op: {op}, inputs: {{{inputs}}}, attrs: {{{attrs}}}, outputs: {{y: {{}}}}", ORT_CPU, GGML_CPU)
+    assert set.union(*statuses(found).values()) - {"skip"} == {"pass"}
+
+
+def test_a_limit_past_an_integer_type_does_not_wrap(check):
+    found = check(unary("clip", more="dtype: u8") + ", attrs: {min: -5, max: 300}", ORT_CPU)
+    assert statuses(found) == {ORT_CPU: {"pass"}}
+
+
+@pytest.mark.parametrize("dtype", ["q8_0", "i4"])
+def test_openvinos_own_op_skips_packed_data(check, dtype):
+    found = check(unary("mvn", "[2, 32]", f"dtype: {dtype}", "y: {dtype: f32}"), OPENVINO)
+    assert statuses(found) == {OPENVINO: {"skip"}}
+
+
 def test_attention_falls_through_to_the_contrib_nodes(check):
     inputs = ", ".join(f"{name}: {{shape: [1, 2, 3, 8], values: normal}}" for name in "qkv")
     text = f"op: attention, sweep: {{is_causal: [false, true]}}, inputs: {{{inputs}}}, outputs: {{y: {{}}}}"
@@ -116,6 +144,11 @@ def test_openvino_never_loads_its_telemetry(cli, write, tmp_path):
     case = write("case.yaml", f"{{{unary('relu')}, runtimes: [openvino]}}")
     assert cli("run", case, env={"PYTHONPATH": str(tmp_path / "site")}).code == 0
     assert not (tmp_path / "loaded").exists()
+
+
+def test_ggml_pads_a_scalar(check):
+    text = "op: pad, inputs: {data: {shape: [], values: normal}}, attrs: {pads: []}, outputs: {y: {}}"
+    assert statuses(check(text, GGML_CPU)) == {GGML_CPU: {"pass"}}
 
 
 def test_ggml_gets_real_views(check):

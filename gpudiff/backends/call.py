@@ -1,6 +1,7 @@
 """A node as the runtimes' tables read it."""
 
 from collections.abc import Mapping
+from inspect import Parameter
 from typing import Any
 
 from gpudiff.backends.base import Skip
@@ -20,7 +21,7 @@ class Call:
         self.node, self.values = node, values or {}
         self.tensors = list(node.inputs) if op.variadic else op.tensors  # in the op's order, absent ones too
         given = {name: value for name, value in (op.defaults | node.attrs).items() if name not in op.tensors}
-        self.attrs = {name: _typed(value, op.parameters[name].annotation) for name, value in given.items()}
+        self.attrs = _plainly({name: _typed(value, op.parameters[name]) for name, value in given.items()})
 
     def __getattr__(self, name: str) -> Any:
         return self.attrs[name]
@@ -32,9 +33,24 @@ class Call:
         return name in self.node.inputs
 
 
-def _typed(value: Any, annotation: Any) -> Any:
-    """A case may write `alpha: 1`, but to a runtime an integer is not a float."""
-    return float(value) if value is not None and annotation in (float, float | None) else value
+def _typed(value: Any, parameter: Parameter) -> Any:
+    """A case may write `alpha: 1` or `strides: []`, but a runtime wants a float, and no list at all."""
+    if value is None or (parameter.default is None and value in ([], ())):
+        return None
+    return float(value) if parameter.annotation in (float, float | None) else value
+
+
+def _plainly(attrs: dict[str, Any]) -> dict[str, Any]:
+    """Our ops take spellings that a runtime refuses or reads otherwise, which is no fault of its kernel."""
+    if attrs.get("auto_pad", "NOTSET") != "NOTSET":
+        attrs["pads"] = None
+    if isinstance(attrs.get("axes"), int):
+        attrs["axes"] = [attrs["axes"]]
+    if perm := attrs.get("perm"):
+        attrs["perm"] = [axis % len(perm) for axis in perm]
+    if attrs.get("softcap", 0) < 0:
+        attrs["softcap"] = 0.0
+    return attrs
 
 
 def only(condition: object, what: str) -> None:

@@ -73,7 +73,7 @@ def _or_filled(c: Call, tensor: str, value: float, shape: Sequence[int]) -> str 
 
 
 def _reduce(op_type: str) -> Form:
-    return lambda c: Onnx(op_type, "data", None if c.axes is None else _ints(np.ravel(c.axes)), keepdims=c.keepdims)
+    return lambda c: Onnx(op_type, "data", _ints(c.axes), keepdims=c.keepdims)
 
 
 def _window(op_type: str) -> Form:
@@ -95,6 +95,13 @@ def _quantize(c: Call) -> Onnx:
     return Onnx("QuantizeLinear", *c.tensors, opset=21, axis=c.axis, block_size=c.block_size, output_dtype=target)
 
 
+def _clip(c: Call) -> Onnx:
+    """A limit past the range of an integer type would wrap."""
+    dtype = c["x"].type
+    limits = [limit if limit is None or dtype.is_float else np.clip(limit, *dtype.limits) for limit in (c.min, c.max)]
+    return Onnx("Clip", "x", *(_like(c, "x", limit) for limit in limits))
+
+
 def _bias_gelu(c: Call) -> Onnx:
     only(c["bias"].shape == c["x"].shape[-1:], "a bias along the last axis")
     return Onnx("BiasGelu" if c.approximate == "none" else "FastGelu", "x", "bias", domain=CONTRIB)
@@ -111,7 +118,7 @@ def _lp_norm(c: Call) -> Onnx:
 
 def _mvn(c: Call) -> Onnx:
     only((c.eps, c.eps_mode, c.normalize_variance) == (1e-9, "outside_sqrt", True), "eps 1e-9 outside the root")
-    return Onnx("MeanVarianceNormalization", "x", axes=[int(axis) % c["x"].ndim for axis in np.ravel(c.axes)])
+    return Onnx("MeanVarianceNormalization", "x", axes=[axis % c["x"].ndim for axis in c.axes])
 
 
 def _matmul_nbits(c: Call) -> Onnx:
@@ -192,7 +199,7 @@ _FORMS: dict[str, Form | tuple[Form, ...]] = {
     "batch_norm": _same("BatchNormalization", weights=("scale", "bias", "mean", "var"), eps="epsilon"),
     "bias_gelu": _bias_gelu,
     "cast": lambda c: Onnx("Cast", "x", to=_dtype(c.to)),
-    "clip": lambda c: Onnx("Clip", "x", _like(c, "x", c.min), _like(c, "x", c.max)),
+    "clip": _clip,
     "cumsum": lambda c: Onnx("CumSum", "x", _ints(c.axis), exclusive=c.exclusive, reverse=c.reverse),
     "dequantize_linear": _same("DequantizeLinear", 21),
     "expand": lambda c: Onnx("Expand", "x", _ints(c.shape)),

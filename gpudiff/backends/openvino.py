@@ -11,7 +11,7 @@ import numpy as np
 
 from gpudiff.backends.arrays import from_bytes, read_inputs, write_outputs
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
-from gpudiff.backends.call import Call
+from gpudiff.backends.call import Call, only
 from gpudiff.backends.onnx_model import OnnxDevice, model
 from gpudiff.backends.onnx_ops import Onnx
 from gpudiff.dtypes import Array
@@ -30,7 +30,7 @@ REFUSAL = re.compile(
 
 # Ops that OpenVINO has and ONNX lacks. Each takes the opset module, the call, and the inputs in the op's order.
 NATIVE: dict[str, Callable[..., Any]] = {
-    "mvn": lambda ops, c, x: ops.mvn(x, np.ravel(c.axes), bool(c.normalize_variance), c.eps, c.eps_mode),
+    "mvn": lambda ops, c, x: ops.mvn(x, np.array(c.axes), bool(c.normalize_variance), c.eps, c.eps_mode),
 }
 
 
@@ -67,11 +67,9 @@ class OpenVino(OnnxDevice):
         if node.op not in NATIVE:
             return super().run(launch, compiled, before)
         ops, call = self.ov.opset13, Call(node)
-        parameters = [
-            ops.parameter(call[name].shape, self._type(call[name].dtype), name=name)
-            for name in call.tensors
-            if name in call
-        ]
+        views = [call[name] for name in call.tensors if name in call]
+        only(all(view.type.is_float for view in views), "floats")
+        parameters = [ops.parameter(view.shape, getattr(self.ov.Type, view.dtype), name=view.name) for view in views]
         graph = self.ov.Model(NATIVE[node.op](ops, call, *parameters), parameters)
         outputs = self._infer(node, self._compile(graph, *precision_of(node)), read_inputs(launch, before))
         return write_outputs(launch, before, outputs)
@@ -80,9 +78,6 @@ class OpenVino(OnnxDevice):
         return self._infer(
             node, self.compiled(model(node, inputs, form).SerializeToString(), *precision_of(node)), inputs
         )
-
-    def _type(self, dtype: str) -> Any:
-        return getattr(self.ov.Type, "boolean" if dtype == "bool" else dtype)
 
     def _compile_onnx(self, serialised: bytes, precision: str, quantises: bool) -> Any:
         try:

@@ -92,7 +92,7 @@ def _lp_norm(g: Graph, c: Call, x: Tensor) -> Tensor:
 
 
 def _reduce_sum(g: Graph, c: Call, data: Tensor) -> Tensor:
-    if np.size(c.axes or ()) in (0, c["data"].ndim):
+    if len(c.axes or ()) in (0, c["data"].ndim):
         return g.op("sum", data)
     return g.op("sum_rows", _rows(c, "data", data, c.axes))
 
@@ -178,7 +178,7 @@ def _concat(g: Graph, c: Call, first: Tensor, *others: Tensor) -> Tensor:
 
 def _transpose(g: Graph, c: Call, data: Tensor) -> Tensor:
     rank = c["data"].ndim
-    order = [*range(4 - rank), *(4 - rank + axis % rank for axis in c.perm or range(rank)[::-1])]
+    order = [*range(4 - rank), *(4 - rank + axis for axis in c.perm or range(rank)[::-1])]
     return g.op("cont", g.permute(data, *[3 - order.index(3 - axis) for axis in range(4)]))
 
 
@@ -202,7 +202,8 @@ def _split(g: Graph, c: Call, x: Tensor) -> tuple[Tensor, ...]:
 
 
 def _pad(g: Graph, c: Call, data: Tensor) -> Tensor:
-    only(min(c.pads) >= 0 and not c.constant_value and c.mode != "edge", "borders of zeros, wrapped or reflected")
+    plain = min(c.pads, default=0) >= 0 and not c.constant_value and c.mode != "edge"
+    only(plain, "borders of zeros, wrapped or reflected")
     rank = c["data"].ndim
     pads = [
         pad for ends in zip(four(c.pads[:rank], 0)[::-1], four(c.pads[rank:], 0)[::-1], strict=True) for pad in ends
@@ -217,6 +218,10 @@ def _trilu(g: Graph, c: Call, x: Tensor) -> Tensor:
     kinds = [(True, 0), (True, 1), (False, 0), (False, -1)]  # enum ggml_tri_type
     only((c.upper, c.k) in kinds and x.shape[2] == x.shape[3], "square matrices, cut at or next to the diagonal")
     return g.op("tri", _f32(x), kinds.index((c.upper, c.k)))
+
+
+def _geglu(g: Graph, c: Call, gate: Tensor, up: Tensor) -> Any:
+    return _plain("geglu_erf_split" if c.approximate == "none" else "geglu_split")(g, c, gate, up)
 
 
 def _clip(g: Graph, c: Call, x: Tensor) -> Tensor:
@@ -241,9 +246,7 @@ OPS: dict[str, Entry] = {
     "elu": _plain("elu", alpha=1),
     "expand": lambda g, c, x: g.repeat_4d(x, *ne(np.broadcast_shapes(x.shape, tuple(c.shape)))),
     "gather": _gather,
-    "geglu": lambda g, c, *inputs: _plain("geglu_erf_split" if c.approximate == "none" else "geglu_split")(
-        g, c, *inputs
-    ),
+    "geglu": _geglu,
     "gelu": lambda g, c, x: g.gelu_erf(x) if c.approximate == "none" else g.gelu(x),
     "group_norm": _group_norm,
     "hard_sigmoid": _plain("hardsigmoid", alpha=1 / 6, beta=0.5),

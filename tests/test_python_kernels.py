@@ -36,6 +36,8 @@ def check(run, write):
         ("def kernel(x, y, cols): y[:, :cols] = softmax(x)", "pass", None),
         ("def kernel(x): return softmax(x, 0)", "fail", "value"),
         ("def kernel(x): return softmax(x).T", "fail", "value"),
+        ("def kernel(x): return softmax(x) + 1j", "fail", "value"),
+        ("def kernel(x): return np.full(x.shape, 'text')", "fail", "value"),
         ("def kernel(x): pass", "fail", "unwritten"),
         ("def kernel(x, y): y[...] = softmax(x); x[0, 0] = 99", "fail", "input-changed"),
         ("def kernel(x): raise NotImplementedError('no such shape')", "skip", "no such shape"),
@@ -58,9 +60,17 @@ def test_an_exception_is_a_crash_at_its_line(check):
     assert "kernel.py:7: ZeroDivisionError" in found.message
 
 
-def test_an_unbound_parameter_is_the_users_mistake(check):
-    with pytest.raises(UserError, match=r"kernel.py:6: nothing binds 'colz'.*'cols'"):
-        check("def kernel(x, colz): pass")
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def kernel(x, colz): pass", r"kernel.py:6: nothing binds 'colz'.*'cols'"),
+        ("def kernel(x, /): pass", "kernel.py:6: 'x' is positional-only"),
+        ("kernel = max", "parameters have no names"),
+    ],
+)
+def test_an_unbound_parameter_is_the_users_mistake(check, code, message):
+    with pytest.raises(UserError, match=message):
+        check(code)
 
 
 def test_deep_effort_finds_a_kernel_that_is_wrong_every_other_time(check):

@@ -33,6 +33,8 @@ def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Arra
         if view := launch.node.outputs[name]:
             if array.shape != view.shape:
                 raise Fault("value", f"{name} has the shape {list(array.shape)}, expected {list(view.shape)}")
+            if not np.can_cast(array.dtype, np.float64, "same_kind") and view.type.block == 1:
+                raise Fault("value", f"{name} holds {array.dtype} values, which are not real numbers")
             with np.errstate(all="ignore"):
                 values = array.astype(view.type.numpy, copy=False)
             if not view.type.is_float and not ((values == array) & view.type.covers(array)).all():

@@ -4,6 +4,7 @@ import inspect
 import platform
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -39,20 +40,13 @@ class Python(Device):
         assert node is not None and node.function is not None
         file, name = node.function
         function = load_function(Path(file), name)
-        parameters = inspect.signature(function).parameters.values()
-        memory = _Torch(before) if any("torch.Tensor" in str(p.annotation) for p in parameters) else _Numpy(before)
         known = node.arguments or {}
-        arguments = {}
-        for parameter in parameters:
-            if parameter.name in known:
-                value = known[parameter.name]
-                if isinstance(value, View):
-                    value = memory.tensor(slot(launch, value), value) if value else None
-                arguments[parameter.name] = value
-            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
-                place = Place(file, getattr(getattr(function, "__code__", None), "co_firstlineno", 0))
-                hint = suggest(parameter.name, known)
-                raise UserError(f"nothing binds '{parameter.name}'; give it under `args`{hint}", place)
+        parameters = _parameters(function, known, file)
+        memory = _Torch(before) if any("torch.Tensor" in str(p.annotation) for p in parameters) else _Numpy(before)
+        arguments = {p.name: known[p.name] for p in parameters if p.name in known}
+        for key, view in arguments.items():
+            if isinstance(view, View):
+                arguments[key] = memory.tensor(slot(launch, view), view) if view else None
         try:
             result = function(**arguments)
             results = () if result is None else result if isinstance(result, tuple | list) else (result,)
@@ -65,6 +59,22 @@ class Python(Device):
         except Exception as error:
             raise Fault("crash", f"{raised_at(error, file)}: {type(error).__name__}: {error}") from None
         return write_outputs(launch, after, arrays)
+
+
+def _parameters(function: Callable[..., Any], known: dict[str, Any], file: str) -> list[inspect.Parameter]:
+    """Each of them has a default, or a name that the case knows."""
+    place = Place(file, getattr(getattr(function, "__code__", None), "co_firstlineno", 0))
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        raise UserError("the kernel's parameters have no names; call it from a function of your own", place) from None
+    named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+    for p in named:
+        if p.default is p.empty and p.kind is p.POSITIONAL_ONLY:
+            raise UserError(f"'{p.name}' is positional-only, but parameters bind by name", place)
+        if p.default is p.empty and p.name not in known:
+            raise UserError(f"nothing binds '{p.name}'; give it under `args`{suggest(p.name, known)}", place)
+    return named
 
 
 class _Numpy:
@@ -82,7 +92,7 @@ class _Numpy:
 
 class _Torch:
     def __init__(self, before: list[Array]) -> None:
-        self.torch: Any = sys.modules.get("torch") or __import__("torch")
+        self.torch: Any = import_module("torch")
         device = "cuda" if self.torch.cuda.is_available() else "cpu"
         self.buffers = [self.torch.tensor(memory, device=device) for memory in before]
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from gpudiff.backends.arrays import from_bytes
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
-from gpudiff.backends.onnx_model import OnnxDevice, model
+from gpudiff.backends.onnx_device import OnnxDevice
+from gpudiff.backends.onnx_model import model
 from gpudiff.backends.onnx_ops import TYPES, Onnx, onnx_type
 from gpudiff.backends.wgpu import load_vulkan, vulkan_drivers
 from gpudiff.dtypes import DTYPES, Array

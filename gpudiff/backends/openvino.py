@@ -12,7 +12,8 @@ import numpy as np
 from gpudiff.backends.arrays import from_bytes, read_inputs, write_outputs
 from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
 from gpudiff.backends.call import Call, only
-from gpudiff.backends.onnx_model import OnnxDevice, model
+from gpudiff.backends.onnx_device import OnnxDevice
+from gpudiff.backends.onnx_model import model
 from gpudiff.backends.onnx_ops import Onnx
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import dtype_named

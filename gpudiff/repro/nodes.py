@@ -9,7 +9,8 @@ import numpy as np
 from gpudiff.backends import onnxruntime, openvino
 from gpudiff.backends.base import Skip
 from gpudiff.backends.call import Call
-from gpudiff.backends.onnx_model import PROBE, model
+from gpudiff.backends.onnx_device import PROBE
+from gpudiff.backends.onnx_model import model
 from gpudiff.backends.onnx_ops import Onnx, forms, onnx_type
 from gpudiff.engine.trial import Trial
 from gpudiff.errors import UserError

@@ -8,11 +8,10 @@ import warnings
 import gguf
 import ml_dtypes
 import numpy as np
-import onnx
 import onnx.backend.test.case.node as node_tests
-import onnxruntime
 import pytest
 from emulation import judge
+from one_node import contrib, normal, on_cpu
 from onnx import TensorProto, helper, numpy_helper
 
 from gpudiff import dtypes
@@ -131,29 +130,6 @@ def onnx_cases(name):
         importlib.import_module(module)
     cases = [case for case in node_tests._NodeTestCases[start:] if "expanded" not in case.name]
     return {case.name: call for case in cases if (call := translated(name, case))}
-
-
-def on_cpu(op_type, *inputs, domain="", outputs=("y",), **attrs):
-    """One node on ONNX Runtime's CPU provider."""
-    feeds = {f"x{i}": np.asarray(x) for i, x in enumerate(inputs) if x is not None}
-    names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
-    graph = helper.make_graph(
-        [helper.make_node(op_type, names, outputs, domain=domain, **attrs)],
-        "one",
-        [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for k, x in feeds.items()],
-        [onnx.ValueInfoProto(name=name) for name in outputs if name],
-    )
-    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
-    results = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, feeds)
-    return results if len(results) > 1 else results[0]
-
-
-contrib = functools.partial(on_cpu, domain="com.microsoft")
-
-
-def normal(*shape):
-    return np.random.default_rng([len(shape), *shape]).standard_normal(shape, np.float32)
 
 
 def by_elements():

@@ -4,9 +4,9 @@ import itertools
 import tracemalloc
 
 import numpy as np
-import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from one_node import contrib, normal, on_cpu
+from onnx import TensorProto, helper
 
 from gpudiff.dtypes import DTYPES, F32, pack_nibbles
 from gpudiff.errors import UserError
@@ -39,32 +39,12 @@ def drawn(op, shapes, pattern, dtypes=None, **attrs):
     return inputs
 
 
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
 def assert_within(actual, expected):
     value, budget = expected
     assert actual.shape == value.shape
     assert np.isfinite(budget).all()
     with np.errstate(invalid="ignore"):
         assert ((actual == value) | (np.abs(actual - value) <= budget)).all()
-
-
-def on_onnx_runtime(op, inputs, domain="", **attrs):
-    """Inputs are arrays, tensors or None, in the node's order."""
-    names = ["" if x is None else f"in{i}" for i, x in enumerate(inputs)]
-    tensors = [x if isinstance(x, TensorProto) else numpy_helper.from_array(x) for x in inputs if x is not None]
-    for tensor, name in zip(tensors, filter(None, names), strict=True):
-        tensor.name = name
-    outputs = ["y", "key", "value"] if op == "Attention" and inputs[4] is not None else ["y"]
-    node = helper.make_node(op, names, outputs, domain=domain, **attrs)
-    infos = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(helper.make_graph([node], op, [], infos, tensors), opset_imports=opsets, ir_version=11)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"]).run(None, {})
 
 
 def onnx_attention_tests():
@@ -100,8 +80,8 @@ def test_attention_agrees_with_onnx_runtime(pattern, past, attrs):
     if past:
         shapes |= {"past_key": (2, 2, past, 8), "past_value": (2, 2, past, 3)}
     inputs = drawn("attention", shapes, pattern, **attrs)
-    answers = on_onnx_runtime("Attention", [inputs.get(name) for name in ATTENTION_INPUTS], **attrs)
-    for answer, expected in zip(answers, evaluate("attention", inputs, [F32] * 3, **attrs), strict=False):
+    answers = on_cpu("Attention", *map(inputs.get, ATTENTION_INPUTS), outputs=["y", "key", "value"], **attrs)
+    for answer, expected in zip(answers, evaluate("attention", inputs, [F32] * 3, **attrs), strict=True):
         assert_within(answer, expected)
 
 
@@ -111,7 +91,7 @@ def test_a_mask_means_the_same_as_its_expansion(mask):
     inputs = {"q": normal(1, 2, 4, 8), "k": normal(1, 2, 6, 8), "v": normal(1, 2, 6, 3)}
     mask = np.asarray(normal(*mask))
     expanded = np.broadcast_to(mask, (1, 2, 4, 6)).copy()
-    (answer,) = on_onnx_runtime("Attention", [*inputs.values(), expanded, None, None], is_causal=1)
+    answer = on_cpu("Attention", *inputs.values(), expanded, is_causal=1)
     assert_within(answer, *evaluate("attention", inputs | {"attn_mask": mask}, is_causal=True))
 
 
@@ -192,7 +172,7 @@ def test_gather_agrees_with_onnx_runtime(storage, bits, data, scales, zero_point
     dtypes = {"data": storage, "zero_points": storage, "indices": "i64", "scales": "f32"}
     arrays = drawn("gather_block_quantized", shapes, "normal", dtypes, **attrs)
     tensors = [four_bit(x, storage) if dtypes[name] in ("i4", "u4") else x for name, x in arrays.items()]
-    (answer,) = on_onnx_runtime("GatherBlockQuantized", tensors, "com.microsoft", **attrs)
+    answer = contrib("GatherBlockQuantized", *tensors, **attrs)
     inputs = {name: Input(x, DTYPES[dtypes[name]]) for name, x in arrays.items()}
     assert_within(answer, *evaluate("gather_block_quantized", inputs, **attrs))
 
@@ -206,7 +186,7 @@ def test_gather_does_not_widen_the_table():
 @pytest.mark.parametrize("axes", [[-1], [0, 2, 3], [1, 2]])
 def test_mvn_agrees_with_onnx_runtime(axes):
     x = normal(2, 3, 4, 5)
-    (answer,) = on_onnx_runtime("MeanVarianceNormalization", [x], axes=axes)
+    answer = on_cpu("MeanVarianceNormalization", x, axes=axes)
     assert_within(answer, *evaluate("mvn", {"x": x}, axes=axes, eps_mode="outside_sqrt"))
 
 
@@ -225,7 +205,7 @@ def test_set_rows_agrees_with_onnx_runtime_scatter(lists):
     inputs = drawn("set_rows", shapes, "normal", {"indices": "i64"})
     rows = inputs["indices"].reshape(*(lists or (1, 1)), 5)
     targets = [(b, a, rows[b % len(rows), a % rows.shape[1], i]) for b, a, i in np.ndindex(4, 6, 5)]
-    (answer,) = on_onnx_runtime("ScatterND", [inputs["dst"], np.array(targets), inputs["src"].reshape(-1, 3)])
+    answer = on_cpu("ScatterND", inputs["dst"], targets, inputs["src"].reshape(-1, 3))
     ((value, budget),) = evaluate("set_rows", inputs)
     np.testing.assert_array_equal(answer, value)
     assert not budget.any()

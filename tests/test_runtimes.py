@@ -142,7 +142,7 @@ def test_openvino_runs_at_the_declared_precision(check):
 def test_openvino_never_loads_its_telemetry(cli, write, tmp_path):
     write("site/openvino_telemetry/__init__.py", f"open({str(tmp_path / 'loaded')!r}, 'w')\nraise ImportError\n")
     case = write("case.yaml", f"{{{unary('relu')}, runtimes: [openvino]}}")
-    assert cli("run", case, env={"PYTHONPATH": str(tmp_path / "site")}).code == 0
+    assert cli("run", case, env={"PYTHONPATH": f"{tmp_path}/site:{ROOT}"}).code == 0
     assert not (tmp_path / "loaded").exists()
 
 

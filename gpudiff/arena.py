@@ -9,6 +9,7 @@ import numpy as np
 from gpudiff.dtypes import Array
 
 PAGED = 1 << 22  # a piece of this length or more starts on a page, so it can be mapped by itself
+Pair = tuple[int, int]  # the descriptors of a batch's two arenas: its images, and what the devices return
 
 
 def new_descriptor() -> int:

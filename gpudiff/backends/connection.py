@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable
 
+from gpudiff.arena import Pair
 from gpudiff.backends.worker import Group, Outcome
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.process import Died, Worker
@@ -48,7 +49,7 @@ class Connection:
                     return f"its driver died: {death}"
         return "its process keeps being killed"
 
-    def run(self, arenas: tuple[int, int], groups: list[Group]) -> tuple[list[list[Outcome]], Death | None]:
+    def run(self, arenas: Pair, groups: list[Group]) -> tuple[list[list[Outcome]], Death | None]:
         """The outcomes of the groups that finished, and how the next one took the worker with it."""
         worker = self._worker
         assert worker is not None

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from gpudiff.arena import Pair
 from gpudiff.backends.base import GROUP_BYTES, Driver
 from gpudiff.backends.blame import GIVE_UP, Ledger, from_outside, timed_out
 from gpudiff.backends.connection import Connection
@@ -23,7 +24,7 @@ _LARGE_BYTES = 1 << 26
 class _Errand:
     """One job's launches, by their places in its list."""
 
-    arenas: tuple[int, int]
+    arenas: Pair
     timeout: float
     pending: dict[int, Launch]
     outcomes: dict[int, Outcome] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Handle:
         worker.send((self.backend, self.index))
         return worker
 
-    def run(self, arenas: tuple[int, int], launches: list[Launch], timeout: float) -> list[Outcome]:
+    def run(self, arenas: Pair, launches: list[Launch], timeout: float) -> list[Outcome]:
         errand = _Errand(arenas, timeout, dict(sorted(enumerate(launches), key=lambda item: item[1].kernel)))
         large = any(launch.nbytes > _LARGE_BYTES for launch in launches)
         while errand.pending:

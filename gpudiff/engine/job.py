@@ -1,12 +1,12 @@
-"""Jobs take batches of setups through the oracle and the judge. All but one run in processes of their own."""
+"""Jobs take batches of setups through the oracle and the judge. Most run in processes of their own."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gpudiff.arena import Arena
+from gpudiff.arena import Arena, Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, load_case
 from gpudiff.engine.trial import Trial
@@ -20,7 +20,10 @@ from gpudiff.results.model import Check
 
 DETAILS = 3  # kept for each kind of failure of a kernel on a device
 
-Launcher = Callable[[dict[str, list[Launch]]], dict[str, list[Outcome]]]
+Launches = dict[str, list[Launch]]  # by device
+Outcomes = dict[str, list[Outcome]]
+
+_loaded: dict[Path, Case] = {}
 
 
 class Task(NamedTuple):
@@ -53,33 +56,40 @@ class Gallery:
 
 
 class Job:
-    def __init__(self, arenas: tuple[int, int]) -> None:
-        self.arenas = Arena(arenas[0]), Arena(arenas[1])
-        self.gallery = Gallery()
+    """It can prepare a batch in one pair of arenas while the devices work on the other's."""
 
-    def trials(self, case: Case, batch: Batch, launcher: Launcher) -> list[Trial]:
-        """Judged. Their arrays last until the next batch."""
-        for arena in self.arenas:
+    def __init__(self) -> None:
+        self.gallery = Gallery()
+        self._arena = cache(Arena)
+        self._prepared: dict[Pair, list[Trial]] = {}
+
+    def prepare(self, pair: Pair, case: Case, batch: Batch) -> Launches:
+        arenas = self._arena(pair[0]), self._arena(pair[1])
+        for arena in arenas:
             arena.clear()
         kernels = {kernel.name: kernel for kernel in case.kernels}
-        trials = []
+        trials = self._prepared[pair] = []
+        launches: Launches = {}
         for setup, names in batch.tasks:
             targets = [(kernels[kernel], batch.devices[device]) for kernel, device in names]
-            trials.append(Trial(case, setup, targets, batch.seed, self.arenas, batch.repeats))
-        attempts = [attempt for trial in trials for attempt in trial.attempts]
-        launches: dict[str, list[Launch]] = {}
-        for attempt in attempts:
-            launches.setdefault(attempt.device.id, []).extend(attempt.launches)
-        outcomes = {device: iter(own) for device, own in launcher(launches).items()}
-        for attempt in attempts:
-            attempt.outcomes = [next(outcomes[attempt.device.id]) for _ in attempt.launches]
+            trials.append(Trial(case, setup, targets, batch.seed, arenas, batch.repeats))
+            for attempt in trials[-1].attempts:
+                launches.setdefault(attempt.device.id, []).extend(attempt.launches)
+        return launches
+
+    def judge(self, pair: Pair, outcomes: Outcomes) -> list[Trial]:
+        """Their arrays last until the pair's next batch."""
+        trials = self._prepared.pop(pair)
+        remaining = {device: iter(own) for device, own in outcomes.items()}
         for trial in trials:
+            for attempt in trial.attempts:
+                attempt.outcomes = [next(remaining[attempt.device.id]) for _ in attempt.launches]
             trial.judge()
         return trials
 
-    def check(self, case: Case, batch: Batch, launcher: Launcher) -> list[Check]:
+    def checks(self, pair: Pair, outcomes: Outcomes) -> list[Check]:
         checks = []
-        for trial in self.trials(case, batch, launcher):
+        for trial in self.judge(pair, outcomes):
             for attempt in trial.attempts:
                 checks.append(check := attempt.check)
                 if check.status == "fail" and attempt.answer and self.gallery.admit(check):
@@ -90,36 +100,41 @@ class Job:
 class RemoteJob:
     """A job in another process. Its launches come back through here, as the main process holds the devices."""
 
-    def __init__(self, arenas: tuple[int, int]) -> None:
-        self.worker = Worker(__name__, {}, arenas)
-        self.worker.send(arenas)
+    def __init__(self, descriptors: Collection[int], cases: Collection[Case]) -> None:
+        _loaded.update({case.path: case for case in cases})  # a fork need not read them again
+        self.worker = Worker(__name__, {}, descriptors)
+        _loaded.clear()
 
     def wait(self) -> None:
         """Until it can start work."""
         self.worker.receive()
 
-    def check(self, case: Case, batch: Batch, launcher: Launcher) -> list[Check]:
-        self.worker.send((case.path, batch))
-        while isinstance(answer := self.worker.receive(), dict):
-            self.worker.send(launcher(answer))
-        if isinstance(answer, Exception):
+    def prepare(self, pair: Pair, case: Case, batch: Batch) -> Launches:
+        return dict(self._call(pair, case.path, batch))
+
+    def checks(self, pair: Pair, outcomes: Outcomes) -> list[Check]:
+        return list(self._call(pair, outcomes))
+
+    def _call(self, *arguments: Any) -> Any:
+        self.worker.send(arguments)
+        if isinstance(answer := self.worker.receive(), Exception):
             raise answer
-        return list(answer)
+        return answer
 
 
 def main(channel: Channel) -> None:
-    job = Job(channel.receive())
-    load: Callable[[Path], Case] = cache(load_case)
-
-    def launcher(launches: dict[str, list[Launch]]) -> dict[str, list[Outcome]]:
-        channel.send(launches)
-        return dict(channel.receive())
-
+    job = Job()
     channel.send("ready")
     while True:
-        path, batch = channel.receive()
+        request = channel.receive()
         try:
-            channel.send(job.check(load(path), batch, launcher))
+            match request:
+                case pair, path, batch:
+                    if path not in _loaded:
+                        _loaded[path] = load_case(path)
+                    channel.send(job.prepare(pair, _loaded[path], batch))
+                case pair, outcomes:
+                    channel.send(job.checks(pair, outcomes))
         except UserError as error:
             channel.send(error)
         except Exception:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import Array, DType, find
-from gpudiff.oracle.bounded import RULES, Bounded, Unbounded, lift_all, rounded, rule
+from gpudiff.dtypes import Array, find
+from gpudiff.oracle.bounded import Bounded, lift_all
+from gpudiff.oracle.rounding import converted, rounded
+from gpudiff.oracle.rules import RULES, Unbounded, rule
 
 
 def _total(a: Array | None, b: Array | None) -> Array | None:
@@ -45,9 +47,10 @@ RULES["subtract"] = partial(_sum, np.subtract)
 @rule("multiply")
 def multiply(a: Bounded, b: Bounded) -> Bounded:
     x, y = a.value, b.value
-    from_b = None if b.error is None else (np.abs(x) if a.error is None else np.abs(x) + a.error) * b.error
-    from_a = None if a.error is None else np.abs(y) * a.error
-    return rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=max(a.whole, 1) * max(b.whole, 1))
+    from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
+    from_a = None if a.error is None else b.magnitude * a.error
+    whole, unsigned = max(a.whole, 1) * max(b.whole, 1), a is b or (a.unsigned and b.unsigned)
+    return rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=whole, unsigned=unsigned)
 
 
 @rule("square")
@@ -57,17 +60,16 @@ def square(x: Bounded) -> Bounded:
 
 @rule("divide")
 def divide(a: Bounded, b: Bounded) -> Bounded:
-    model, y = a.model, b.value
-    quotient = a.value / y
-    size = np.abs(y)
-    inherited = _total(a.error, None if b.error is None else np.abs(quotient) * b.error)
+    model, size, unsigned = a.model, b.magnitude, a.unsigned and b.unsigned
+    quotient = a.value / b.value
+    inherited = _total(a.error, None if b.error is None else (quotient if unsigned else np.abs(quotient)) * b.error)
     if inherited is not None:
         # Over the divisor's whole interval. One that holds 0 leaves the quotient unbounded.
         inherited = inherited / (size if b.error is None else np.maximum(size - b.error, 0))
     relative: float | Array = model.accuracy("divide").ulps * model.ulp
     if size.max(initial=0) * model.intermediates.tiny > 1:  # the reciprocal is subnormal, and may be flushed
         relative = np.where(size * model.intermediates.tiny > 1, 1, relative)
-    return rounded((a, b), quotient, inherited, relative)
+    return rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
 
 
 @rule("reciprocal")
@@ -176,25 +178,6 @@ def where(condition: Any, a: Any, b: Any) -> Bounded:
     return Bounded(a.model, value, error, max(a.whole, b.whole) if test.error is None else math.inf)
 
 
-def converted(x: Bounded, dtype: DType, relative: float) -> Bounded:
-    """Rounded to a float type. An exact value that the type holds stays exact; one past its range is not judged."""
-    value = x.value
-    error = np.abs(value)
-    if x.error is not None:
-        error += x.error
-    overflows = None if error.max(initial=0) <= dtype.limits[1] else ~(error <= dtype.limits[1])
-    error *= relative
-    error += dtype.tiny
-    if x.error is not None:
-        error += x.error
-    if overflows is not None:
-        error = np.where(overflows, np.inf, error)
-    if x.error is None or not x.error.min(initial=1) > 0:
-        held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
-        error = np.where(held & (x.spread == 0), 0, error)
-    return Bounded(x.model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
-
-
 @rule("astype")
 def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
     target = np.dtype(dtype)
@@ -216,7 +199,7 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
         return +x  # the kernel's numbers are no wider already
     if known is None:
         raise Unbounded(f"gpudiff has no budget for conversion to {target}")
-    return converted(x, known, x.model.conversion(known))
+    return converted(+x, known, x.model.conversion(known))  # of a copy, which the op may write into
 
 
 @rule("floor_divide")

@@ -7,43 +7,24 @@ The rules that keep the invariant are in the neighbouring modules, one for each 
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 from weakref import ref
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gpudiff.dtypes import Array, Shape
+from gpudiff.dtypes import Array
+from gpudiff.oracle.methods import ArrayMethods
 from gpudiff.oracle.model import Model
+from gpudiff.oracle.rules import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Unbounded
 from gpudiff.oracle.ties import Ties
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
-RULES: dict[str, Callable[..., Any]] = {}
-CONSTRUCTORS: dict[str, Callable[..., Any]] = {}  # these take a tensor and numpy's function first
-# Integers go straight to numpy, except in these calls.
-NEVER_PLAIN = {"argmax", "argmin", "argsort", "argpartition", "top_indices", "shape", "astype", "copyto"}
-INTO_PLAIN = "writing a tensor into a plain array would drop its budget; make it with np.zeros_like(x, shape=...)"
 
-
-class Unbounded(TypeError):
-    """The op did something for which there is no budget."""
-
-
-def rule(*names: str) -> Callable[[Rule], Rule]:
-    """Register a rule under numpy's names for a function, a ufunc or a ufunc's method."""
-
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
-
-
-class Bounded(NDArrayOperatorsMixin):
+class Bounded(ArrayMethods):
     # The relative error that a term would suffer by joining this sum. It is 0 for all but sums.
     carry = 0.0
     mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
+    unsigned = False  # known to hold no negative number, which saves taking its magnitude
     is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
     base: "Bounded | None" = None  # the array that this one is a view of
@@ -65,7 +46,7 @@ class Bounded(NDArrayOperatorsMixin):
     @property
     def whole(self) -> float:
         """Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it."""
-        return self.owner._whole
+        return self._whole if self.base is None else self.base.whole
 
     @whole.setter
     def whole(self, whole: float) -> None:
@@ -84,6 +65,11 @@ class Bounded(NDArrayOperatorsMixin):
     @property
     def value(self) -> Array:
         return self.data.astype(np.float64, copy=False)
+
+    @property
+    def magnitude(self) -> Array:
+        """Not to be written into."""
+        return self.value if self.unsigned else np.abs(self.value)
 
     @property
     def spread(self) -> Array:
@@ -117,45 +103,9 @@ class Bounded(NDArrayOperatorsMixin):
         return Bounded(self.model, value, error, whole)
 
     @property
-    def shape(self) -> Shape:
-        return tuple(self.data.shape)
-
-    @property
-    def ndim(self) -> int:
-        return self.data.ndim
-
-    @property
-    def size(self) -> int:
-        return self.data.size
-
-    @property
     def dtype(self) -> np.dtype[Any]:
         """What a kernel would hold, so that `np.finfo(x.dtype)` and `y.astype(x.dtype)` mean what they say."""
         return np.dtype(np.float32) if self.data.dtype == np.float64 else self.data.dtype
-
-    @property
-    def T(self) -> Any:
-        return self.transpose()
-
-    @property
-    def flat(self) -> Any:
-        return self.ravel() if self.data.flags.c_contiguous else self.__getattr__("flat")
-
-    @property
-    def mT(self) -> Any:
-        return self.swapaxes(-1, -2)
-
-    def reshape(self, *shape: Any) -> Any:
-        return RULES["reshape"](self, shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Any:
-        return RULES["transpose"](self, (axes[0] if len(axes) == 1 else axes) or None)
-
-    def flatten(self) -> Any:
-        return self.copy().ravel()
-
-    def fill(self, value: Any) -> None:
-        self[...] = value
 
     def item(self, *index: int) -> Any:
         if self.discrete:
@@ -170,32 +120,6 @@ class Bounded(NDArrayOperatorsMixin):
         if np.dtype(dtype).kind not in "iub":
             raise Unbounded("gpudiff has no budget for reading bits as floats")
         return Bounded(self.model, self.__array__().view(dtype))
-
-    def __copy__(self) -> Any:
-        return self.copy()
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return self.copy()
-
-    def __getattr__(self, name: str) -> Any:
-        """`x.sum(...)` is `np.sum(x, ...)`, and so on."""
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        if name in ("sort", "put", "partition", "resize") or not callable(getattr(np, name, None)):
-            raise Unbounded(f"gpudiff has no budget for the array's .{name}")
-        return lambda *args, **kwargs: self.__array_function__(getattr(np, name), (), (self, *args), kwargs)
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def __iter__(self) -> Iterator["Bounded"]:
-        return (self[i] for i in range(len(self)))
-
-    def __getitem__(self, index: Any) -> Any:
-        return RULES["getitem"](self, index)
-
-    def __setitem__(self, index: Any, other: Any) -> None:
-        RULES["setitem"](self, index, other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.is_mask:
@@ -225,6 +149,8 @@ class Bounded(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if method == "__call__":
+            if not kwargs and not self.discrete and (found := RULES.get(ufunc.__name__)):  # most calls, so kept short
+                return found(*map(self.lift, args))
             return self._apply(ufunc.__name__, ufunc, args, kwargs, elementwise=True)
         if method == "outer":
             a, b = args
@@ -297,33 +223,3 @@ def largest_integer(values: Array) -> float:
     if float(values.flat[0]).is_integer() and (np.rint(values) == values).all():
         return float(np.abs(values).max())
     return math.inf
-
-
-def rounded(
-    operands: tuple[Bounded, ...],
-    value: Array,
-    inherited: Array | None,
-    relative: float | Array,
-    absolute: float | Array = 0,
-    whole: float = math.inf,
-) -> Bounded:
-    """The result of one step: the error that it inherits, and its own on top."""
-    model = operands[0].model
-    dtype = model.intermediates
-    error = np.abs(value)
-    overflows = not error.max(initial=0) <= dtype.limits[1]
-    if inherited is not None:
-        error += inherited
-    error *= relative
-    if inherited is not None:
-        error += inherited
-    error += absolute + dtype.tiny  # subnormal results may be flushed
-    if overflows:
-        # An infinity that came in exactly, as a mask's does, goes out exactly. Any other is an overflow.
-        given = np.zeros(np.shape(value), bool)
-        for operand in operands:
-            given |= np.isinf(operand.value) & (operand.spread == 0)
-        for operand in operands:
-            given &= operand.spread < np.inf
-        error = np.where(np.abs(value) <= dtype.limits[1], error, np.where(given & np.isinf(value), 0, np.inf))
-    return Bounded(model, value, error, whole)

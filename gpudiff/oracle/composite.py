@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.oracle.bounded import RULES, Bounded, rule
+from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rules import RULES, rule
 
 RULES["add.accumulate"] = lambda x, axis=0: np.cumsum(x, axis)
 RULES["multiply.reduce"] = lambda x, axis=0, **kwargs: np.prod(x, axis, **kwargs)

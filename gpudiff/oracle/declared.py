@@ -1,5 +1,6 @@
 """From a case's `precision` to a model."""
 
+from functools import lru_cache
 from typing import Any
 
 from gpudiff import dtypes
@@ -43,10 +44,13 @@ def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
     return found
 
 
+_model = lru_cache(maxsize=256)(Model)  # a model works out its figures once
+
+
 def model_of(precision: dict[str, Any], api: str, truncates: bool = False) -> Model:
     intermediates = precision.get("intermediates", "f32")
     approximation = precision.get("approximation", {})
-    return Model(
+    return _model(
         api,
         accumulate=DTYPES[precision.get("accumulate", "f32")],
         intermediates=DTYPES[intermediates],

@@ -15,10 +15,12 @@ from gpudiff.dtypes import Array
 from gpudiff.ops.activation import sigmoid
 from gpudiff.ops.special import either, erf
 from gpudiff.oracle.arithmetic import monotone, multiply, where
-from gpudiff.oracle.bounded import RULES, Bounded, rounded, rule
+from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rounding import rounded
+from gpudiff.oracle.rules import RULES, rule
 
 
-def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None) -> Bounded:
+def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None, unsigned: bool = False) -> Bounded:
     """Add the function's own error, as the API states it."""
     accuracy, ulp = x.model.accuracy(name), x.model.ulp
     relative: float | Array = accuracy.ulps * ulp
@@ -31,7 +33,7 @@ def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None) -> 
         relative += accuracy.ulps * ulp
     if accuracy.absolute_per_x:
         absolute = absolute + accuracy.absolute_per_x * np.abs(x.value)
-    return rounded((x,), value, inherited, relative, absolute)
+    return rounded((x,), value, inherited, relative, absolute, unsigned=unsigned)
 
 
 def _rising(name: str, function: Callable[[Array], Array], x: Bounded) -> Bounded:
@@ -69,7 +71,7 @@ def exp(x: Bounded) -> Bounded:
         inherited *= 1.01  # expm1(e) < 1.01 e
     else:
         inherited = np.exp(x.value + x.error) - value
-    return _evaluated("exp", x, value, inherited)
+    return _evaluated("exp", x, value, inherited, unsigned=True)
 
 
 def _wave(function: np.ufunc, x: Bounded) -> Bounded:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpudiff.dtypes import Array
-from gpudiff.oracle.bounded import NEVER_PLAIN, RULES, Bounded, Unbounded, lift_all, plain, rule
+from gpudiff.oracle.bounded import Bounded, lift_all, plain
+from gpudiff.oracle.rules import NEVER_PLAIN, RULES, Unbounded, rule
 from gpudiff.oracle.ties import Ties
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpudiff.ops import special
 from gpudiff.oracle.arithmetic import monotone
-from gpudiff.oracle.bounded import RULES, Bounded, rule
+from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.ties import Ranking, Ties
 
 

@@ -12,12 +12,13 @@ from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks
 from gpudiff.errors import UserError
 from gpudiff.files import raised_at
 from gpudiff.ops import Op
-from gpudiff.oracle.arithmetic import converted
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
+from gpudiff.oracle.rounding import converted
 from gpudiff.text import count
 
 BLOCK_ELEMENTS = 1 << 17
+_BUFFER = 256  # elements; with a longer one numpy copies a row's statistic out before it broadcasts it
 Region = tuple[slice, ...]  # of an output's leading axes
 
 
@@ -89,6 +90,7 @@ class Reference:
 
     def _evaluate(self, region: Region) -> list[Expected | None]:
         with np.errstate(all="ignore"):
+            np.setbufsize(_BUFFER)
             result = self._call(self.op.function, {name: self._input(name, region) for name in self.inputs})
             results = list(result) if isinstance(result, tuple | list) else [result]
             wanted = list(itertools.zip_longest(results[: len(self.outputs)], self.outputs))

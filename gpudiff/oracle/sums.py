@@ -9,9 +9,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpudiff.dtypes import DTYPES, F32, Array
-from gpudiff.oracle.arithmetic import converted
-from gpudiff.oracle.bounded import RULES, Bounded, lift_all, rounded, rule
+from gpudiff.oracle.bounded import Bounded, lift_all
 from gpudiff.oracle.model import OPERAND_UNITS, Model
+from gpudiff.oracle.rounding import converted, rounded
+from gpudiff.oracle.rules import RULES, rule
 
 Axis = int | tuple[int, ...] | None
 
@@ -26,12 +27,18 @@ def _worst_case(model: Model, terms: Any) -> Any:
     return np.expm1(2 * terms * model.accumulate.unit)
 
 
+@lru_cache(maxsize=16)
+def _shuffle(bits: int) -> Array:
+    return np.random.default_rng(bits).permutation(1 << bits)
+
+
 @lru_cache(maxsize=256)
 def _partners(terms: int) -> Array:
     """Each term's partner: the next in a fixed shuffle, so that no period of the data lines up with it."""
-    order = np.random.default_rng(terms).permutation(terms)
+    order = _shuffle((terms - 1).bit_length())
+    order = order.compress(order < terms)
     partners = np.empty_like(order)
-    partners[order] = np.roll(order, 1)
+    partners[order[1:]], partners[order[0]] = order[:-1], order[-1]
     return partners
 
 
@@ -47,7 +54,8 @@ def _likely(model: Model, rows: Array, mass: Array) -> Array:
     steps = rows * (1 / spacing)
     work = steps.take(_partners(terms), axis=-1, mode="clip")
     work -= steps
-    alike = np.add.reduce((np.abs(work, out=work) < 1 / 64).view(np.uint8), -1, np.uint32)
+    close = np.abs(work, out=work) < 1 / 64
+    alike = np.add.reduce(close.view(np.uint8), -1, np.uint16 if terms < 1 << 16 else np.uint32)
     steps -= np.rint(steps, out=work)
     # Drift builds up in runs, which may cancel over the row. One within 32 terms is far below the walk.
     runs = np.add.reduceat(steps, np.arange(0, terms, 32), -1).cumsum(-1)
@@ -72,19 +80,21 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
     x = x.lift(x)
     model, values = x.model, x.value
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    terms = math.prod(x.shape[i] for i in axes)
-    mass = np.abs(values).sum(axes)
+    terms = math.prod([values.shape[i] for i in axes])
+    total = values.sum(axes)
     inherited = 0 if x.error is None else x.error.sum(axes)
-    mass += inherited
+    mass = (total if x.unsigned else np.abs(values).sum(axes)) + inherited
     own = _worst_case(model, terms) * mass
     if terms > _SHORT and not model.truncates and model.accumulate is F32:
         kept = [i for i in range(x.ndim) if i not in axes]
         own = np.fmin(own, _likely(model, values.transpose(*kept, *axes).reshape(*mass.shape, terms), mass))
-    total, error = values.sum(axes), inherited + own + per_term * mass
+    error = inherited + own + per_term * mass if per_term else inherited + own
     if keepdims:
         shape = [1 if i in axes else size for i, size in enumerate(x.shape)]
         total, error, mass = total.reshape(shape), error.reshape(shape), mass.reshape(shape)
-    return _accumulated(x, total, error, mass, terms, x.whole * max(terms, 1)), terms
+    result = _accumulated(x, total, error, mass, terms, x.whole * max(terms, 1))
+    result.unsigned = x.unsigned
+    return result, terms
 
 
 @rule("sum")

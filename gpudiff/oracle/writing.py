@@ -8,8 +8,9 @@ import numpy as np
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.constructors import CONVERTERS, MAKERS, holds_tensor
-from gpudiff.oracle.bounded import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Bounded, Unbounded, plain, rule
+from gpudiff.oracle.bounded import Bounded, plain
 from gpudiff.oracle.movement import settled
+from gpudiff.oracle.rules import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Unbounded, rule
 
 NEVER_PLAIN.add("copy")
 
@@ -71,6 +72,7 @@ def _open(x: Bounded, inexact: bool) -> None:
     elif not owner.data.flags.writeable and owner.error is None:
         _rehouse(owner, owner.data.copy("K"), None)
     x.ties = x.mass = owner.ties = owner.mass = None
+    owner.unsigned = False
 
 
 @rule("setitem")

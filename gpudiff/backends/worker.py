@@ -3,7 +3,9 @@
 import traceback
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from gpudiff.arena import Arena
 from gpudiff.backends import backend
@@ -19,14 +21,14 @@ OPEN_SECONDS = COMPILE_SECONDS = 120
 _MAX_MESSAGE = 4000
 
 
-class Group(NamedTuple):
+class Group(Struct):
     """Launches that are under way together."""
 
     launches: list[Launch]
     seconds: float
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     status: str  # "ran", "skip", or the reason for a failure
     message: str = ""
     returned: tuple[bool, ...] = ()  # for each buffer, whether it is in the second arena

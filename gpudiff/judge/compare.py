@@ -33,7 +33,8 @@ class Target:
             finite = ~self.unjudged & (size < np.inf)
             self.top, widest = float(size.max(initial=0, where=finite)), float(budget.max(initial=0, where=finite))
         self.value = value
-        self.budget = np.maximum(budget, max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT)
+        floor = max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT
+        self.budget = budget if budget.min(initial=floor) >= floor else np.maximum(budget, floor)
         self.judged = value.size - (0 if self.unjudged is None else int(self.unjudged.sum()))
         self.tells_from_zero = widest < self.top or bool((size > self.budget).any())
 

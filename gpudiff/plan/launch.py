@@ -1,6 +1,8 @@
-"""What a device is asked to do, as plain data."""
+"""What a device is asked to do, as plain data. What every launch has is a Struct, which pickles fastest."""
 
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpudiff.errors import UserError
 from gpudiff.plan.views import View
@@ -22,7 +24,7 @@ class Program(NamedTuple):
     trimmed: str = ""  # C with only what the entry point needs, for a file that does not compile whole
 
 
-class Buffer(NamedTuple):
+class Buffer(Struct):
     """An image of device memory: FRONT bytes of guard, `size` bytes that hold tensors, and guard to the end."""
 
     name: str
@@ -61,7 +63,7 @@ class Pointer(NamedTuple):
 Argument = int | bytes | Constants | Headed | Pointer | Local | None
 
 
-class Dispatch(NamedTuple):
+class Dispatch(Struct):
     program: Program
     arguments: list[Argument]  # one for each parameter
     groups: tuple[int, ...]  # threads, where there is no group size
@@ -89,7 +91,7 @@ class Node(NamedTuple):
     arguments: dict[str, Any] | None = None  # all that a Python kernel's parameters can bind
 
 
-class Launch(NamedTuple):
+class Launch(Struct):
     kernel: str  # case/kernel
     buffers: list[Buffer]
     returns: list[int]  # where each buffer goes afterwards, in the second arena

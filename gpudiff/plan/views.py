@@ -1,8 +1,10 @@
 """Where a tensor's elements lie in its buffer."""
 
 import math
+import operator
 import zlib
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,16 +36,12 @@ class View(Record):
 
     def __post_init__(self) -> None:
         items = self.type.item_shape(self.shape) if self.present else ()
-        last = sum([(n - 1) * step for n, step in zip(items, self.strides, strict=True)])
         self.size = math.prod(self.shape) if self.present else 0
         self.dense = self.strides == dense_strides(items)
+        last = sum(map(operator.mul, items, self.strides)) - sum(self.strides)
         # The bytes from the start of the buffer to just past the last element.
         self.end = self.type.nbytes(self.offset + last + 1) if self.size else 0
-
-    @property
-    def reach(self) -> int:
-        """The end, with the slack that a kernel may overwrite."""
-        return self.end + self.type.nbytes(self.slack)
+        self.reach = self.end + self.type.nbytes(self.slack)  # with the slack that a kernel may overwrite
 
     def __bool__(self) -> bool:
         return self.present
@@ -89,6 +87,7 @@ class View(Record):
         self.within(buffer)[...] = pack_nibbles(np.asarray(values)) if packed else values
 
 
+@lru_cache(maxsize=256)
 def dense_strides(shape: Shape) -> Shape:
     strides, step = [], 1
     for extent in reversed(shape):

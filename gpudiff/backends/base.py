@@ -12,7 +12,7 @@ from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Program
 
 REFUSED = 77  # a worker's exit code, where a runtime can refuse a launch only by ending the process
-GROUP_BYTES = 1 << 23  # of the launches that a device that queues is given together
+GROUP_BYTES = 1 << 22  # the most that a device that queues is given together
 
 
 class Driver(NamedTuple):

@@ -17,6 +17,8 @@ from gpudiff.process import Worker
 
 # Some drivers compile at a program's first launch, and that is not a hang.
 FIRST_LAUNCH_SECONDS = 15
+_GROUP_SECONDS = 5  # a slower group gets no verdict; its launches are tried again one by one, with the whole timeout
+_GROUP_LAUNCHES = 32
 _LARGE_BYTES = 1 << 26
 
 
@@ -106,12 +108,14 @@ class Handle:
         room = 0
         for launch in launches:
             unproven = set(_keys(launch)) - self._launched
-            first = not unproven <= met
-            if first or launch.nbytes > room or launch.kernel != groups[-1].launches[0].kernel:
-                groups.append(Group([], timeout + self.first_launch_seconds * bool(unproven)))
+            first, size = not unproven <= met, max(launch.nbytes, GROUP_BYTES // _GROUP_LAUNCHES)
+            if first or size > room or launch.kernel != groups[-1].launches[0].kernel:
+                groups.append(Group([launch], timeout + self.first_launch_seconds * bool(unproven)))
                 room = GROUP_BYTES if together and not first else 0
-            groups[-1].launches.append(launch)
-            met, room = met | unproven, room - launch.nbytes
+            else:
+                groups[-1].launches.append(launch)
+                groups[-1].seconds = min(timeout, _GROUP_SECONDS)
+            met, room = met | unproven, room - size
         return groups
 
 

@@ -104,7 +104,7 @@ class OpenCL(Device):
             max_buffer=device.max_mem_alloc_size,
             subgroup_size=device.warp_size_nv if "cl_nv_device_attribute_query" in self.extensions else 0,
             f16="cl_khr_fp16" in self.extensions,
-            queues=not self.in_place,
+            queues=True,
         )
 
     def _probe(self, on_cpu: bool) -> tuple[bool, float]:

@@ -25,8 +25,8 @@ class Memory(ABC):
     def download(self) -> list[Array]:
         """Valid after `finish`."""
 
-    def finish(self) -> None:  # noqa: B027
-        """Waits for whatever `download` did not."""
+    def finish(self) -> None:
+        self.queue.finish()
 
 
 class HostMemory(Memory):
@@ -35,16 +35,23 @@ class HostMemory(Memory):
     def __init__(self, cl: Any, queue: Any) -> None:
         super().__init__(cl, queue)
         self.moats: defaultdict[int, Moat] = defaultdict(Moat)
+        self.queued: list[Array] = []
 
     def upload(self, launch: Launch, before: list[Array]) -> list[Any]:
-        self.after = [old if old.flags.writeable else self.moats[slot].hold(old) for slot, old in enumerate(before)]
+        self.after = [
+            old if old.flags.writeable else self.moats[slot].hold(old)
+            for slot, old in enumerate(before, len(self.queued))
+        ]
+        self.queued += self.after
         flags = self.cl.mem_flags.USE_HOST_PTR
         return [self.cl.Buffer(self.queue.context, flags, hostbuf=body) for body in _bodies(launch, self.after)]
 
     def download(self) -> list[Array]:
-        self.queue.finish()
-        after, self.after = self.after, []  # borrowed pages go when the caller has read them
-        return after
+        return self.after
+
+    def finish(self) -> None:
+        super().finish()
+        self.queued, self.after = [], []  # borrowed pages go when the caller has read them
 
 
 class DeviceMemory(Memory):

@@ -6,6 +6,7 @@ from functools import partial
 
 from gpudiff.backends import install
 from gpudiff.backends.base import Device, Driver
+from gpudiff.backends.wgpu.cffi_types import parse_only_what_is_named
 from gpudiff.backends.wgpu.vulkan import load_vulkan, vulkan_drivers
 
 __all__ = ["REMEDY", "drivers", "find", "load_vulkan", "vulkan_drivers"]
@@ -29,6 +30,7 @@ def drivers() -> list[Driver]:
 
 def find() -> list[Callable[[], Device]]:
     load_vulkan()
+    parse_only_what_is_named()
     import wgpu.backends.wgpu_native.extras
 
     from gpudiff.backends.wgpu.device import WebGPU

@@ -71,7 +71,8 @@ def compare(reference: Reference, answers: Sequence[Answer]) -> None:
                             comparisons[i].add(target, region, part_of(array, region))
         return found
 
-    for answer, first, *others in zip(answers, *in_shares(share, reference.regions), strict=True):
+    shares = in_shares(share, reference.regions) if reference.threaded else [share(reference.regions)]
+    for answer, first, *others in zip(answers, *shares, strict=True):
         answer.comparisons = first
         for other, i in itertools.product(others, wanted):
             first[i].merge(other[i])

@@ -17,7 +17,9 @@ from gpudiff.oracle.model import Model
 from gpudiff.oracle.rounding import converted
 from gpudiff.text import count
 
-BLOCK_ELEMENTS = 1 << 17
+BLOCK_ELEMENTS = 1 << 15  # a block's arrays fit one core's cache
+# Threads share a check of more elements than this. Their blocks are larger, or they would queue for the interpreter.
+_THREADED_ELEMENTS, _THREADED_SCALE = 1 << 20, 4
 _BUFFER = 256  # elements; with a longer one numpy copies a row's statistic out before it broadcasts it
 Region = tuple[slice, ...]  # of an output's leading axes
 
@@ -48,6 +50,7 @@ class Reference:
         self, op: Op, inputs: Mapping[str, Input], attrs: Mapping[str, Any], outputs: list[DType | None], model: Model
     ) -> None:
         self.op, self.inputs, self.attrs, self.outputs, self.model = op, inputs, attrs, outputs, model
+        self.threaded = any(given.data.size > _THREADED_ELEMENTS for given in inputs.values())
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
         self._first = self._evaluate(self.regions[0])
@@ -78,7 +81,7 @@ class Reference:
         for name, given in self.inputs.items():
             sizes[any(i is not None for i in self.axes.get(name, ()))].append(given.data.size)
         size = max(sizes[True])
-        wanted = max(BLOCK_ELEMENTS, min(max(sizes[False]) // 4, 1 << 20))
+        wanted = max(BLOCK_ELEMENTS * (_THREADED_SCALE if self.threaded else 1), min(max(sizes[False]) // 4, 1 << 20))
         cuts: list[list[slice]] = []
         for extent in self.extents:
             if size <= wanted:
@@ -116,7 +119,7 @@ class Reference:
             return Bounded(self.model, value, 4 * self.model.step * largest)
         if not dtype.is_float:
             return Bounded(self.model, data.view(dtype.numpy))
-        if dtype is F32 and data.size <= 2 * BLOCK_ELEMENTS:  # once, and not at each use
+        if dtype is F32 and data.size <= 1 << 18:  # once, and not at each use
             data = data.astype(np.float64)
             data.flags.writeable = False
         result = Bounded(self.model, data, None, largest_integer(data))

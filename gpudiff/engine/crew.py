@@ -18,8 +18,7 @@ Started = dict[str, Future[list[Outcome]]]  # by device
 Item = tuple[int, tuple[Case, Batch]]  # with its place in the order
 
 _BATCHES_PER_JOB = 4  # fewer do not repay starting a process
-import os
-_FEW_JOBS = int(os.environ.get('FJ',4))  # with more, the main process has enough to do passing their launches on
+_FEW_JOBS = 4  # with more, the main process has enough to do passing their launches on
 _LARGE = 1 << 24  # elements; such setups run one at a time, so that memory does not grow with the cores
 _OVERLAPPED = 1 << 22  # elements; up to this a job holds two batches at once
 

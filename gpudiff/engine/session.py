@@ -13,12 +13,13 @@ from gpudiff.engine.crew import Crew, Started
 from gpudiff.engine.job import Batch, Job, Launches, Task
 from gpudiff.engine.options import Options
 from gpudiff.engine.trial import Trial
+from gpudiff.oracle.reference import BLOCK_ELEMENTS
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.process import allow_forks
 from gpudiff.results.model import Check
 
 # A batch pays for a round trip between processes once, and still fits the cache.
-BATCH_ELEMENTS, BATCH_LAUNCHES = 1 << int(os.environ.get("BE", 19)), 96
+BATCH_ELEMENTS, BATCH_LAUNCHES = 1 << 19, 96
 _JOBS_PER_WORKER = 4
 
 
@@ -28,11 +29,7 @@ class Session:
         self._descriptors = [new_descriptor() for _ in range(4 * jobs)]
         pairs = list(zip(self._descriptors[::2], self._descriptors[1::2], strict=True))
         self._pairs = list(zip(pairs[::2], pairs[1::2], strict=True))
-        self.fleet = Fleet(
-            self._descriptors,
-            options.effort,
-            workers=int(os.environ.get("WORKERS", 0)) or max(1, jobs // _JOBS_PER_WORKER),
-        )
+        self.fleet = Fleet(self._descriptors, options.effort, workers=max(1, jobs // _JOBS_PER_WORKER))
         self._job = Job()
         self._crew: Crew | None = None
         self._launchers = ThreadPoolExecutor(1024)  # one that waits for a device must not hold up another
@@ -93,10 +90,12 @@ def batched(tasks: Iterable[Task]) -> Iterator[list[Task]]:
     batch: list[Task] = []
     elements = launches = 0
     for task in tasks:
-        elements, launches = elements + task.setup.size, launches + len(task.targets)
+        # Of a setup's values and budgets, only the first block is held while its batch is under way.
+        size = max(min(task.setup.size, BLOCK_ELEMENTS), task.setup.size // 4)
+        elements, launches = elements + size, launches + len(task.targets)
         if batch and (elements > BATCH_ELEMENTS or launches > BATCH_LAUNCHES):
             yield batch
-            batch, elements, launches = [], task.setup.size, len(task.targets)
+            batch, elements, launches = [], size, len(task.targets)
         batch.append(task)
     if batch:
         yield batch

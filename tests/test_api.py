@@ -102,6 +102,42 @@ def test_integers_are_exact():
     assert_close(np.float32([-4, 3.5]), "dequantize_linear", codes, 0.5)
 
 
+def test_an_integer_output_is_truncated():
+    x = np.array([[1, 2], [-1, -2], [3, 3]], np.int32)
+    assert check(np.int32([1, -1, 3]), "reduce_mean", x, axes=[1], keepdims=False)
+    for wrong in ([2, -1, 3], [1, -2, 3], [1, -1, 2]):
+        assert check(np.int32(wrong), "reduce_mean", x, axes=[1], keepdims=False).status == "fail"
+    assert check(np.int32([0, 8]), "pow", np.int32([2, 2]), np.int32([-1, 3]))
+
+
+def test_types_that_the_op_rules_out():
+    x = normal(5)
+    with pytest.raises(UserError, match="'to' is f16, so the output must have that dtype"):
+        check(x.astype(np.float16).astype(np.float32), "cast", x, to="f16")
+    with pytest.raises(UserError, match="the scale must be a float"):
+        check(x, "dequantize_linear", np.full(5, 100, np.int8), np.int8(3))
+
+
+def test_writing_into_a_narrowed_copy_leaves_the_original():
+    def op(x):
+        doubled = x * 2
+        doubled.astype(np.float16)[...] = 0
+        return doubled
+
+    assert check(normal(5) * 2, op, normal(5))
+
+
+def test_a_write_can_make_an_exponential_negative():
+    def op(x):
+        weights = np.exp(x)
+        weights[::2] *= -1
+        return weights.sum() * weights
+
+    x = normal(40)
+    assert check(op(x), op, x)
+    assert not check(op(x) * np.float32(1.001), op, x)
+
+
 def test_several_outputs_and_ties():
     x = np.float32([[3, 1, 3, 3]])
     values = np.float32([[3, 3]])

@@ -18,6 +18,11 @@ KERNEL = "\n__global__ void k(P p) {}\n"
         ("struct P { int a; constexpr static int N = 3; int b; };", {"a": 0, "b": 4}, 8),
         ("struct P { int a; __device__ int *operator[](int i) { return &a; } int b; };", {"a": 0, "b": 4}, 8),
         ("struct P { int a; __device__ int f(int (*g)(int)) { return g(a); } int b; };", {"a": 0, "b": 4}, 8),
+        (
+            "const int N = 9; struct P { static constexpr int M{1}, N = M + 1; int a[N]; int b; };",
+            {"a": 0, "b": 8},
+            12,
+        ),
         ("struct P { char a; int b __attribute__((packed)); };", {"a": 0, "b": 1}, 5),
         ("struct P { char packed; int aligned; };", {"packed": 0, "aligned": 4}, 8),
         ("struct alignas((2 + 2) * 4) P { char a; };", {"a": 0}, 16),

@@ -45,6 +45,7 @@ BOMB = "".join(f"  v{i + 1}: &v{i + 1} [{f'*v{i}, ' * 9}]\n" for i in range(9))
         ("b: {shape: [n]}", "b: {shape: [n], values: norml}", 6, "did you mean 'normal'?"),
         ("b: {shape: [n]}", "b: {shape: [min(n, 2)]}", 6, "put the expression in quotes"),
         ("b: {shape: [n]}", "b: {shape: [y.size]}", 6, "comes from the op"),
+        ("b: {shape: [n]}", "b: {values: {file: b.npy, min: 0}}", 6, "takes no 'min'"),
         ("y: {}", "y: {into: c}", 8, "'c' is not an input"),
         ("y: {}", "y: {}\n  z: {}", 1, "the case has 2 outputs"),
         ("min: 1", "min: 60", 3, "the range of 'n' is empty"),

@@ -1,6 +1,7 @@
 """Judging an array from anywhere."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -97,7 +98,8 @@ def _verdict(reference: Reference, answer: Answer) -> Verdict:
     for name, array, shape in zip(answer.names, answer.arrays, reference.shapes, strict=True):
         if array is not None and array.shape != shape:
             return Verdict("fail", "shape", f"{op}: {name} has the shape {list(array.shape)}, expected {list(shape)}")
-    with _thread_pools().limit(limits=1, user_api="blas"):  # waking threads for each block can take 5 times as long
+    # Waking BLAS threads for each block can take 5 times as long.
+    with _thread_pools().limit(limits=1, user_api="blas") if len(reference.regions) > 1 else nullcontext():
         compare(reference, [answer])
     found = Check(id="", case="", kernel="", device="", point={}, values="", status="skip")
     conclude(found, reference, answer)

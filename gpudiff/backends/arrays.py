@@ -28,7 +28,8 @@ def from_bytes(raw: Array, dtype: DType, shape: Shape) -> Array:
 def write_outputs(launch: Launch, before: list[Array], arrays: Mapping[str, Array]) -> list[Array]:
     """The buffers with these outputs in their places."""
     assert launch.node is not None
-    after = [memory.copy() if buffer.written else memory for buffer, memory in zip(launch.buffers, before, strict=True)]
+    pairs = zip(launch.buffers, before, strict=True)
+    after = [np.require(memory, requirements="W") if buffer.written else memory for buffer, memory in pairs]
     for name, array in arrays.items():
         if view := launch.node.outputs[name]:
             if array.shape != view.shape:

@@ -38,13 +38,17 @@ class Pool:
             alone = self.narrowed
             self._waited += 0 if large else time.monotonic() - began
             if self._waited > PATIENCE and len(self._all) < self._limit:
-                self._waited, self.grown = 0, True
-                self._all.append(Connection(self._start))
-                threading.Thread(target=self._open, args=self._all[-1:], daemon=True).start()
+                self._grow()
         try:
             yield connection, alone
         finally:
             self._release(connection)
+
+    def _grow(self) -> None:
+        self._waited, self.grown = 0, True
+        with contextlib.suppress(OSError):  # the run can do without
+            self._all.append(Connection(self._start))
+            threading.Thread(target=self._open, args=self._all[-1:], daemon=True).start()
 
     def _open(self, connection: Connection) -> None:
         with contextlib.suppress(Closed):

@@ -160,6 +160,8 @@ def _input(name: str, given: schema.Input) -> Tensor:
         tensor.patterns = [] if values is None else _listed(values)
     elif values.file is None:
         tensor.domain = values
+    elif values.min or values.max or values.unique:
+        raise UserError("a 'file' is used as it is, so it takes no 'min', 'max' or 'unique'", values.at("file"))
     else:
         tensor.captured = _captured(values.file, values.at("file"))
         tensor.shape = tensor.shape or Expression.constant(tensor.captured.shape, values.at("file"))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gpudiff.cli import _options
+from gpudiff.cli._progress import progress_bar
 
 
 @click.command()
@@ -25,7 +26,6 @@ def mutate(paths: tuple[Path, ...], limit: int | None, **options: Any) -> None:
     from gpudiff.engine import Options
     from gpudiff.mutate import mutate as run
     from gpudiff.mutate.terminal import print_score
-    from gpudiff.reports.terminal import progress_bar
 
     with progress_bar("Mutating") as progress:
         score = run(paths, Options(**options), limit, progress)

@@ -25,9 +25,9 @@ def new(kernel: Path, op: str | None, entry: str | None, defines: tuple[str, ...
     """Write a case file beside a kernel, from the kernel's own source."""
     from gpudiff.case.document import TODO
     from gpudiff.scaffold import new_case
+    from gpudiff.source.preprocess import flag_defines
 
-    macros = {text.partition("=")[0]: text.partition("=")[2] if "=" in text else "1" for text in defines}
-    text, doubt = new_case(kernel, op, entry, macros)
+    text, doubt = new_case(kernel, op, entry, flag_defines(defines))
     own = "_".join(re.findall(r"\w+", entry or ""))
     path = kernel.with_name(f"{kernel.stem}{f'_{own}' * bool(own)}.yaml")
     try:

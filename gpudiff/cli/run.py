@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpudiff.cli import _options
+from gpudiff.cli._progress import progress_bar
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -52,7 +53,7 @@ def run(paths: tuple[Path, ...], baseline: Path | None, out: Path, **options: An
 
         known = gate.load_baseline(baseline)
     make_folder(out)  # before the work, not after it
-    with terminal.progress_bar() as progress:
+    with progress_bar() as progress:
         results = engine.run(paths, engine.Options(**options), progress, on_failure=_diagnose)
 
     code, comparison = exit_code(results), None

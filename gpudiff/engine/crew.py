@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -55,10 +56,12 @@ class Crew:
                     if check.detail:
                         gallery.admit(check)
                 yield result
-        except (Exception, GeneratorExit):
-            self._finish()
+        except Exception:
+            self.stop()
+            self.join()
             raise
-        self._finish()
+        finally:
+            self.stop()  # without waiting, as Ctrl-C must not sit out a hang
 
     def _lead(self, job: Job | RemoteJob, pairs: tuple[Pair, Pair]) -> None:
         held: deque[Item] = deque()
@@ -110,16 +113,15 @@ class Crew:
         for job in self._remote:
             job.worker.kill()
 
-    def _finish(self) -> None:
-        self.stop()
-        for thread in self._threads:
-            thread.join()
-        for job in self._remote:
-            job.worker.close()
-        self._remote = []
-
-    def reap(self) -> bool:
-        """After `stop`. Whether every thread has ended."""
+    def join(self, seconds: float | None = None) -> bool:
+        """After `stop`. Whether every thread has ended, so that the arenas are free."""
+        deadline = None if seconds is None else time.monotonic() + seconds
         for job in self._remote:
             job.worker.reap(1)
-        return not any(thread.is_alive() for thread in self._threads)
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join(deadline and max(0, deadline - time.monotonic()))
+        if any(thread.is_alive() for thread in self._threads):
+            return False
+        while self._remote:
+            self._remote.pop().worker.close()
+        return True

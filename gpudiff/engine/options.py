@@ -37,4 +37,4 @@ class Options:
 
     @property
     def job_count(self) -> int:
-        return self.jobs or min(cores(), 32)
+        return min(self.jobs, 64) if self.jobs else min(cores(), 32)  # more would run out of file descriptors

@@ -55,15 +55,24 @@ class Session:
     def trials(self, case: Case, tasks: list[Task]) -> list[Trial]:
         """One batch, judged in this thread, so the case may be one that no file holds. Valid until the next call."""
         allow_forks(False)
+        self._dismiss()
         pair = self._pairs[0][0]
         started = self._launch(pair, self._job.prepare(pair, case, self._batch(tasks)))
         return self._job.judge(pair, {device: future.result() for device, future in started.items()})
 
     def checks(self, work: Sequence[tuple[Case, list[Task]]]) -> Iterator[tuple[int, list[Check]]]:
         """The checks of each batch, with the batch's place in the order, as they finish on all the cores."""
+        self._dismiss()
         batches = [(case, self._batch(some)) for case, tasks in work for some in batched(tasks)]
         self._crew = Crew(batches, self._pairs, self._launch)
         return self._crew.checks()
+
+    def _dismiss(self) -> None:
+        """The last crew may still be using the arenas."""
+        if self._crew:
+            self._crew.stop()
+            self._crew.join()
+        self._crew = None
 
     def _batch(self, tasks: list[Task]) -> Batch:
         devices = {device: self.fleet.handles[device].info for task in tasks for _, device in task.targets}
@@ -80,7 +89,7 @@ class Session:
         self._launchers.shutdown(wait=False)
         self._cleanup.close()
         # After an interrupt a job's thread may still be at work, and must not find another file under its numbers.
-        if not self._crew or self._crew.reap():
+        if not self._crew or self._crew.join(0.1):
             for descriptor in self._descriptors:
                 os.close(descriptor)
         self._descriptors = []

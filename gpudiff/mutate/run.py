@@ -1,16 +1,12 @@
-"""A whole mutation run. Compiling is most of its cost, so each core gets devices of its own."""
+"""A whole mutation run."""
 
 import contextlib
 import dataclasses
-import queue
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from gpudiff.case import Case, Kernel, load_cases
 from gpudiff.case.model import COMPILED
@@ -20,14 +16,12 @@ from gpudiff.engine.tasks import tasks
 from gpudiff.errors import Exit
 from gpudiff.filters import select_devices, selects_kernel
 from gpudiff.mutate.hunt import hunt
+from gpudiff.mutate.lanes import Lanes
 from gpudiff.mutate.mutants import Mutant, mutants, sample
 from gpudiff.mutate.subject import Subject, in_batches
 from gpudiff.plan.cover import plan
 
-_MAX_LANES = 8
 _TOGETHER = 16  # mutants
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -65,7 +59,7 @@ def mutate(
     cases = load_cases(searched(paths))
     cases = [dataclasses.replace(case, kernels=list(_mutable(case, options, score))) for case in cases]
     try:
-        with contextlib.closing(_Lanes(options, {k.backend for case in cases for k in case.kernels})) as lanes:
+        with contextlib.closing(Lanes(options, {k.backend for case in cases for k in case.kernels})) as lanes:
             _run(lanes, cases, limit, score, progress)
     except KeyboardInterrupt:
         score.complete = False
@@ -86,7 +80,7 @@ def _mutable(case: Case, options: Options, score: Score) -> Iterator[Kernel]:
             yield kernel
 
 
-def _run(lanes: "_Lanes", cases: list[Case], limit: int | None, score: Score, progress: Progress | None) -> None:
+def _run(lanes: Lanes, cases: list[Case], limit: int | None, score: Score, progress: Progress | None) -> None:
     subjects = list(_subjects(lanes, cases, score))
     # A mutant that hangs should meet a software driver before a GPU. Simulators are slow, and see only survivors.
     subjects.sort(key=lambda subject: (subject.device.max_elements is not None, subject.device.hardware))
@@ -112,7 +106,7 @@ def _run(lanes: "_Lanes", cases: list[Case], limit: int | None, score: Score, pr
             progress(len(score.mutants), len(chosen))
 
 
-def _subjects(lanes: "_Lanes", cases: list[Case], score: Score) -> Iterator[Subject]:
+def _subjects(lanes: Lanes, cases: list[Case], score: Score) -> Iterator[Subject]:
     options = lanes.options
     plans = {case: plan(case, options.effort) for case in cases if case.kernels}
     found = lanes.sessions[0].devices(lanes.backends)
@@ -124,44 +118,3 @@ def _subjects(lanes: "_Lanes", cases: list[Case], score: Score) -> Iterator[Subj
             if not any(own for _, own in work):
                 remedy = f" ({missing[kernel.backend]})" if kernel.backend in missing else ""
                 score.left_out[f"{case.name}/{kernel.name}"] = f"it has no device{remedy}"
-
-
-class _Lanes:
-    """A thread and a session for each core."""
-
-    def __init__(self, options: Options, backends: set[str]) -> None:
-        self.options, self.backends = options, sorted(backends)
-        count = options.jobs or min(options.job_count, _MAX_LANES)
-        self.sessions = [Session(dataclasses.replace(options, jobs=1)) for _ in range(count)]
-        self._idle: queue.SimpleQueue[Session] = queue.SimpleQueue()
-        self._threads = ThreadPoolExecutor(count)
-        self._gpu = threading.Lock()
-        for session in self.sessions:
-            session.fleet.start(self.backends)
-            self._idle.put(session)
-
-    def each(self, work: Callable[[Session, Item], None], items: list[Item]) -> Iterator[Item]:
-        """The items, as their work finishes."""
-
-        def serve(item: Item) -> Item:
-            session = self._idle.get()
-            try:
-                session.fleet.wait()
-                work(session, item)
-            finally:
-                self._idle.put(session)
-            return item
-
-        return (future.result() for future in as_completed([self._threads.submit(serve, item) for item in items]))
-
-    def turn(self, subject: Subject) -> contextlib.AbstractContextManager[object]:
-        """One at a time on a GPU, where a mutant that hangs would make its neighbours time out."""
-        return self._gpu if subject.device.hardware else contextlib.nullcontext()
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for session in self.sessions:
-            session.fleet.kill()
-        self._threads.shutdown()
-        for session in reversed(self.sessions):
-            session.close()

@@ -52,6 +52,7 @@ def dequantize_linear(
     x: Array, x_scale: Array, x_zero_point: Array | None = None, axis: int = 1, block_size: int = 0
 ) -> Array:
     """(x - zero point) * scale, with one of each for the tensor, for each index of `axis`, or for each block."""
+    require(x_scale.dtype.kind not in "iub", "the scale must be a float")
     scale = _spread(x_scale, x, axis, block_size)
     return x * scale if x_zero_point is None else dequantized(x, scale, _spread(x_zero_point, x, axis, block_size))
 

@@ -141,7 +141,7 @@ def clip(x: Array, min: float | None = None, max: float | None = None) -> Array:
     return np.clip(x, min, max)
 
 
-@op(independent=elementwise, inputs={"x": halves}, patterns=extremes("x"))
+@op(independent=elementwise, inputs={"x": halves}, patterns=extremes("x"), stored_as="to")
 def cast(x: Array, to: str) -> Array:
     """x as the dtype `to`, which the output must have too. Floats go to integers by truncation."""
     dtype = dtype_named(to)

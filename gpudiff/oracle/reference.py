@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks
+from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks, find
 from gpudiff.errors import UserError
 from gpudiff.files import raised_at
 from gpudiff.ops import Op
+from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
 from gpudiff.oracle.rounding import converted
@@ -50,6 +51,9 @@ class Reference:
         self, op: Op, inputs: Mapping[str, Input], attrs: Mapping[str, Any], outputs: list[DType | None], model: Model
     ) -> None:
         self.op, self.inputs, self.attrs, self.outputs, self.model = op, inputs, attrs, outputs, model
+        named = find(str(attrs.get(op.stored_as))) if op.stored_as else None
+        if named and named.is_float and outputs[0] not in (None, named):
+            raise UserError(f"'{op.stored_as}' is {named.name}, so the output must have that dtype too")
         self.threaded = any(given.data.size > _THREADED_ELEMENTS for given in inputs.values())
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
@@ -135,6 +139,9 @@ class Reference:
             raise UserError(f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}")
         x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
         if not dtype.is_float:
+            if dtype.kind != "b" and not x.discrete:  # a fraction is cut off, as in C, WGSL and ONNX
+                cut = monotone(np.trunc, x)
+                x = Bounded(model, cut.value, np.where(cut.value == x.value, x.spread, cut.spread))
             inside = dtype.covers(x.data)
             return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept)
         if x.whole <= model.exact_up_to:

@@ -13,7 +13,7 @@ from gpudiff.plan.launch import Program
 from gpudiff.plan.scope import Scope
 from gpudiff.source import c, wgsl
 from gpudiff.source.c_trim import trimmed
-from gpudiff.source.preprocess import Source, preprocess
+from gpudiff.source.preprocess import Source, flag_defines, preprocess
 from gpudiff.source.signature import Signature, Unreadable
 
 Pairs = tuple[tuple[str, Any], ...]
@@ -50,12 +50,9 @@ _PATH_FLAGS = re.compile(r"(?<!\S)-([DI])\s*(\S+)")
 @lru_cache(maxsize=64)
 def _source(step: Pass, defines: Pairs, macros: Pairs) -> Source:
     flags = _PATH_FLAGS.findall(" ".join(step.options))
-    flagged = {text.partition("=")[0]: text.partition("=")[2] if "=" in text else "1" for f, text in flags if f == "D"}
+    flagged = flag_defines(text for flag, text in flags if flag == "D")
     folders = [*step.include, *(Path(step.place.file).parent / text for flag, text in flags if flag == "I")]
-    try:
-        return preprocess(step.source, flagged | dict(defines), folders, dict(macros), step.place, step.overlay)
-    except ValueError as error:
-        raise UserError(f"in defines: {error}", step.place) from None
+    return preprocess(step.source, flagged | dict(defines), folders, dict(macros), step.place, step.overlay)
 
 
 @lru_cache(maxsize=1024)
@@ -91,5 +88,5 @@ def _check_overrides(step: Pass, module: wgsl.Module, constants: dict[str, Any])
         if not isinstance(value, int | float):
             raise step.overrides[name].error(f"an override takes a number, not {value!r}")
     for name, found in declared.items():
-        if not found.value and name not in constants:
-            raise UserError(f"the override '{name}' has no default; give it under `overrides`", step.place)
+        if not found.value:
+            module.number(name)  # which raises if none is given

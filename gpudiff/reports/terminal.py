@@ -1,9 +1,7 @@
-"""A run in the terminal: a progress bar, a kernel x device table, then each failure as a short note."""
+"""A run in the terminal: a kernel x device table, then each failure as a short note."""
 
-import contextlib
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -16,21 +14,6 @@ from gpudiff.text import count, printable
 
 _COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
 _MESSAGE_LINES = 14
-
-
-@contextlib.contextmanager
-def progress_bar(label: str = "Checking") -> Iterator[Callable[[int, int], None] | None]:
-    """None where nobody is watching."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def print_results(results: Results, out: Path) -> None:

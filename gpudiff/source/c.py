@@ -36,6 +36,7 @@ _QUALIFIER = re.compile(
     r"\b(?:__)?(?:const|constexpr|static|volatile|restrict|global|constant|local|private|grid_constant|"
     r"struct|enum|typename|signed(?=\s+(?:char|short|int|long)))(?:__)?\b|\bstd\s*::"
 )
+_INITIALISED = re.compile(rf"(?:[\w:]++\s++)*?({NAME})\s*+(?:=(.*)|\{{(.*)\}})", re.S)
 _ALIGNED = "_*aligned_*|__align__|alignas"
 _UNPACKED = 1 << 30
 
@@ -150,10 +151,17 @@ class _Types:
         start, end = text.index("{"), text.rindex("}")
         (all_packed, own_align), fields = self._alignment(text[:start] + text[end:]), []
         most = _packing(self.source, self.offsets.get(name, 0))
+        statics: dict[str, str] = {}
+
+        def lookup(word: str) -> Number:
+            return constant(statics[word], lookup) if word in statics else self._lookup(word)
+
         for _, line in statements(text[start + 1 : end]):
             bare = without_attributes(line).rstrip(";")
             head = re.split(r"[=\[{]", bare)[0]
             if re.search(r"^\s*$|\b(?:static|operator)\b|^[^(]*\((?!\s*\*)", head):
+                values = map(_INITIALISED.fullmatch, split(bare) if "(" not in head and "operator" not in head else ())
+                statics |= {value[1]: value[2] or value[3] or "0" for value in values if value}
                 continue  # not data
             first, *others = split(bare)
             base = self.declarator(first)[0].replace("*", "")
@@ -162,7 +170,7 @@ class _Types:
                 spelling, field, lengths = self.declarator(declarator)
                 type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self.type(spelling)
                 for length in reversed(lengths):
-                    type_ = array_of(type_, int(self.number(length)))
+                    type_ = array_of(type_, int(constant(length, lookup)))
                 align = min(max(1 if packed or all_packed else type_.align, least), most)
                 fields.append((field, dataclasses.replace(type_, align=align)))
         return struct_of(name, fields, own_align)

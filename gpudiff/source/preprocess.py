@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,11 @@ class Source:
 
     def place(self, offset: int) -> Place:
         return self.places[min(self.expanded.count("\n", 0, offset), len(self.places) - 1)]
+
+
+def flag_defines(flags: Iterable[str]) -> dict[str, str]:
+    """From what follows each -D."""
+    return {name: body if equals else "1" for name, equals, body in (flag.partition("=") for flag in flags)}
 
 
 def preprocess(

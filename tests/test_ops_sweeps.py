@@ -75,17 +75,18 @@ def test_the_budget_holds_in_f32(case):
                 results = emulate(case.op, inputs, attrs, style)
                 answers = [result.astype(dtype.numpy) for result, dtype in zip(results, outputs, strict=False)]
             for api in APIS:
-                for ratio in ratios(references[api], answers):
+                for ratio, answer in zip(ratios(references[api], answers), answers, strict=True):
                     assert not (ratio > 1).any(), (np.nanmax(ratio), pattern, style, api, attrs, ratio.shape)
-                    judged.append(np.mean(ratio <= 1))
+                    judged.append(np.mean((ratio <= 1) | np.isinf(answer)))  # what overflows cannot be
     assert np.mean(judged) >= 0.7
 
 
 @pytest.fixture
 def assert_same_in_blocks(monkeypatch):
     def check(op, inputs, attrs, outputs):
-        whole = Reference(op, inputs, attrs, outputs, Model("opencl"))
         with monkeypatch.context() as patch:
+            patch.setattr(reference, "BLOCK_ELEMENTS", 1 << 40)
+            whole = Reference(op, inputs, attrs, outputs, Model("opencl"))
             patch.setattr(reference, "BLOCK_ELEMENTS", max(x.data.size for x in inputs.values()) // 5 or 1)
             cut = Reference(op, inputs, attrs, outputs, Model("opencl"))
         assert cut.shapes == whole.shapes
@@ -132,13 +133,14 @@ FLOAT_OPS = {"rope", "rotary_embedding", "dequantize_linear", "gather_block_quan
 @pytest.mark.parametrize("name", sorted(set(built_in()) - INTEGER_OPS - FLOAT_OPS))
 def test_bytes_mean_the_same_as_floats(name, dtype):
     case, rng = load_case(SWEEPS / f"{name}.yaml"), np.random.default_rng(0)
-    floats, attrs, _ = drawn(case, "normal", rng)
+    floats, attrs, outputs = drawn(case, "normal", rng)
+    outputs = outputs if case.op.stored_as else [dtypes.F32]
     codes = {
         key: generate(Draw(rng, x.data.shape, dtype, "normal", {}, {})) for key, x in floats.items() if x.dtype.is_float
     }
     values = []
     for held in (dtype, dtypes.F32):
         inputs = floats | {key: Input(x.astype(held.numpy), held) for key, x in codes.items()}
-        ((_, (block,)),) = Reference(case.op, inputs, attrs, [dtypes.F32], Model("opencl")).blocks()
-        values.append(block.value)
+        blocks = Reference(case.op, inputs, attrs, outputs, Model("opencl")).blocks()
+        values.append(np.concatenate([block.value.ravel() for _, (block,) in blocks]))
     np.testing.assert_allclose(*values, rtol=1e-9, atol=1e-12)

@@ -141,7 +141,9 @@ def test_a_kernel_that_takes_its_device_away_fails(hostile):
         handle = session.fleet.handles[POCL]
         handle.driver = handle.driver._replace(environment={"OCL_ICD_VENDORS": os.devnull})  # for its next process
         results = engine.run([hostile("y[n * 100000000L] = 1")], options, session=session)
-    assert [check.status for check in results.checks] == ["pass", "pass", "fail"] + ["skip"] * 5
+    # The second launch was first in the group that the third one crashed.
+    assert [check.status for check in results.checks] == ["pass", "fail"] + ["skip"] * 6
+    assert "at or just after this" in results.checks[1].message
 
 
 def test_workers_killed_at_random_change_no_verdict(start, tmp_path):

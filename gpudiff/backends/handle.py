@@ -71,7 +71,7 @@ class Handle:
         if errand.pending and connection.is_down and isinstance(problem := connection.open(), str):
             for i in list(errand.pending):
                 # The suspect cannot be tried again, and must not get off with a skip.
-                crash = Outcome("crash", f"the device died, and did not come back: {problem}")
+                crash = Outcome("crash", f"the device died at or just after this, and did not come back: {problem}")
                 errand.settle(
                     i, crash if i == errand.suspect else Outcome("skip", f"the device did not come back: {problem}")
                 )

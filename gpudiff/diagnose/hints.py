@@ -25,15 +25,18 @@ def what(bench: Bench, reason: str) -> str | None:
         return None
     failures = bench.having("fail")
     clauses: list[str] = []
+    vague: list[str] = []  # only where there is room
     with contextlib.suppress(Spent), np.errstate(all="ignore"):
         samples = _samples(bench, _chosen([check for check in failures if check.reason == reason]))
         if samples and reason == "unwritten":
             clauses += symptoms.left_alone(bench, samples)
         elif samples:
             clauses += symptoms.stray_reads(samples)
-            clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *symptoms.row_factors(samples)][:1]
+            factors = list(symptoms.row_factors(samples))
+            clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *factors][:1]
             if not any(symptoms.SAME_FACTOR in clause for clause in clauses):  # which rounding never gives
-                clauses += [*precision.lower_precision(bench, samples), *precision.close(failures)][:1]
+                clauses += (lower := list(precision.lower_precision(bench, samples, bool(factors))))
+                vague += () if lower else precision.close(failures)
         if any(places(samples)):
             # One fault is often of two kinds, such as NaN past a buffer's end and a wrong value inside it.
             others = _modest([check for check in failures if check.reason in WRONG_OUTPUT and not check.stress])
@@ -41,7 +44,7 @@ def what(bench: Bench, reason: str) -> str | None:
             clauses[1:1] = places(samples + _samples(bench, wider, samples[0].output))
         if len(clauses) < _CLAUSES and len(bench.planned) > 1:
             clauses += input_range(bench, reason)
-    return "; ".join(clauses[:_CLAUSES]) or None
+    return "; ".join((clauses + vague)[:_CLAUSES]) or None
 
 
 def _samples(bench: Bench, checks: list[Check], output: int | None = None) -> list[Sample]:

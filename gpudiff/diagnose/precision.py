@@ -35,8 +35,11 @@ _WHOLE = ("integers", "positions")  # patterns that narrowing does not change
 _UNITS = {"tf32": _F16.unit, "bf16": DTYPES["bf16"].unit, "q8": 1 / 254}
 
 
-def lower_precision(bench: Bench, samples: list[Sample]) -> Iterator[str]:
-    """Every sample must fit, and the fit must be one that a wrong index or a lost term would not give."""
+def lower_precision(bench: Bench, samples: list[Sample], scaled: bool) -> Iterator[str]:
+    """Every sample must fit, and the fit must be one that a wrong index or a lost term would not give.
+
+    Where f32 rows are only `scaled`, each element has kept f32's precision, so only their sum can have lost it.
+    """
     if _truncated(samples):
         yield "rounded towards zero, not to nearest (if that is meant, declare `precision: {rounding: truncate}`)"
         return
@@ -49,6 +52,8 @@ def lower_precision(bench: Bench, samples: list[Sample]) -> Iterator[str]:
     halves = _all_halves(samples)
     for name, declaration, change in _LOWER:
         telling, least = short, _SHARE
+        if scaled and samples[0].dtype is F32 and change != _ACCUMULATE:
+            continue
         if operands := change.get("operands"):
             if not _could_be_narrowed(bench, samples, operands):
                 continue

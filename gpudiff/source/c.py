@@ -95,6 +95,18 @@ def declarations(text: str, offset: int = 0, scopes: tuple[str, ...] = ()) -> It
             yield offset + start, scope, statement
 
 
+def _members(body: str) -> Iterator[str]:
+    """A struct's declarations. One goes on after the braces of `int a{1}, b;`."""
+    held = ""
+    for _, statement in statements(body):
+        if held and statement.startswith(","):
+            statement = held + statement
+        else:
+            yield held
+        held = statement
+    yield held
+
+
 class _Types:
     def __init__(self, source: Source, cuda: bool) -> None:
         self.source, self.cuda = source, cuda
@@ -156,7 +168,7 @@ class _Types:
         def lookup(word: str) -> Number:
             return constant(statics[word], lookup) if word in statics else self._lookup(word)
 
-        for _, line in statements(text[start + 1 : end]):
+        for line in _members(text[start + 1 : end]):
             bare = without_attributes(line).rstrip(";")
             head = re.split(r"[=\[{]", bare)[0]
             if re.search(r"^\s*$|\b(?:static|operator)\b|^[^(]*\((?!\s*\*)", head):

@@ -11,6 +11,7 @@ import numpy as np
 from gpudiff.dtypes import F32, Array, DType, Shape
 from gpudiff.parallel import in_shares
 
+DRAWS = 1  # goes up whenever a seed gives other numbers, so that the gate does not take them for a baseline's
 _WINDOW, _STARTS = 1 << 15, 1 << 16
 ORDINARY = ("normal", "integers", "positions", "positive", "negative")
 

@@ -104,17 +104,18 @@ RULES = {
 }
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("data", [{}, {"seed": 1}, {"draws": 1}], ids=str)
 @pytest.mark.parametrize("name", RULES)
-def test_rule(tmp_path, name, seed):
+def test_rule(tmp_path, name, data):
     before, after, *said = RULES[name]
     work = Workspace(tmp_path)
     work.accept(results(before))
-    outcome = work.gate(results(after, seed=seed))
-    assert said[seed] in outcome.output
-    assert outcome.exit_code == said[seed].isupper()
-    work.accept(results(after, seed=seed))
-    assert work.gate(results(after, seed=seed)).exit_code == 0
+    outcome = work.gate(results(after, **data))
+    assert said[bool(data)] in outcome.output
+    assert outcome.exit_code == said[bool(data)].isupper()
+    assert "draws" not in data or "to be sure" not in outcome.output
+    work.accept(results(after, **data))
+    assert work.gate(results(after, **data)).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,18 @@
 """Files that a released gpudiff wrote must open whole in every later one. Never regenerate these."""
 
+import hashlib
 import json
 
 import msgspec
 import pytest
 from conftest import ROOT
 
+from gpudiff.case import load_case
 from gpudiff.gate import compare, load_baseline
+from gpudiff.patterns import DRAWS
+from gpudiff.plan.data import draw_inputs
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup, patterns
 from gpudiff.results.store import load
 
 FORMATS = sorted((ROOT / "tests/stored").iterdir())
@@ -25,3 +31,12 @@ def test_stored_results_open_whole_and_pass_their_baseline(folder):
     assert compare(results, load_baseline(folder / "baseline.json")).exit_code == 0
     next(check for check in results.checks if check.kernel == "good").status = "fail"
     assert compare(results, load_baseline(folder / "baseline.json")).exit_code == 1
+
+
+def test_other_numbers_come_with_another_version():
+    """If this fails, raise DRAWS with the new digest, and update the baselines."""
+    case, digest = load_case(ROOT / "tests/examples/softmax.yaml"), hashlib.sha256()
+    for pattern in patterns(case):
+        setup = Setup({"rows": 3, "cols": 70}, pattern)
+        digest.update(draw_inputs(Scope(case, setup.point), setup, {}, seed=0)["x"].tobytes())
+    assert (DRAWS, digest.hexdigest()[:12]) == (1, "1ddd458c2b7b")

@@ -21,6 +21,7 @@ from gpudiff.errors import UserError
 from gpudiff.files import read_text
 from gpudiff.filters import select_devices, selects_kernel
 from gpudiff.oracle.declared import declared
+from gpudiff.patterns import DRAWS
 from gpudiff.plan.cover import plan, sized
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.programs import source
@@ -114,6 +115,7 @@ def searched(paths: Sequence[Path]) -> list[Path]:
 def _header(paths: list[Path], options: Options) -> model.Results:
     return model.Results(
         seed=options.seed,
+        draws=DRAWS,
         shard=options.shard and "{}/{}".format(*options.shard),
         effort=options.effort,
         selection=model.Selection(list(map(str, paths)), list(options.devices), options.keyword, options.only),

@@ -41,6 +41,7 @@ class Entry(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
     """One kernel on one device."""
 
     seed: int | None = 0  # None for a mix
+    draws: int = 0
     expected: bool = False  # marked `expect: fail`
     pools: dict[str, Pool]
 

@@ -31,10 +31,11 @@ def compare(results: Results, baseline: Baseline, *, everything: bool = False) -
     for row in rows:
         entries = baseline.kernels.get(row.name, {})
         for device, cell in row.cells.items():
-            same_seed = device not in entries or seeds[row.name, device] == {entries[device].seed}
             whole = not row.partial and (everything or device not in entries or (row.name, device) in asked)
             entry = entries.get(device) or Entry(pools={})
-            changes += Rules(row.name, device, cell, entry, same_seed, whole).changes()
+            same_seed = device not in entries or seeds[row.name, device] == {(entry.seed, entry.draws)}
+            redrawn = any(draws != entry.draws for _, draws in seeds[row.name, device])
+            changes += Rules(row.name, device, cell, entry, same_seed, redrawn, whole).changes()
         changes += _verdict_changes(row, entries)
     changes += _absences(results, baseline, rows, None if everything else asked)
     changes += _name_drivers(results, baseline, changes)

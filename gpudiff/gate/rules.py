@@ -67,6 +67,7 @@ class Rules:
     cell: Cell
     entry: Entry
     same_seed: bool
+    redrawn: bool  # by another release of gpudiff, so that no seed gives the baseline's data
     whole: bool  # every check is here, so pooled figures compare
 
     @cached_property
@@ -92,7 +93,9 @@ class Rules:
     def change(self, kind: Kind, message: str, check: Check | None = None) -> Change:
         if kind == "unsure":
             message += "; other data may explain it"
-            message += "" if self.entry.seed is None else f", so run with --seed {self.entry.seed} to be sure"
+            if self.entry.seed is not None:
+                redrawn = ", as the baseline's release of gpudiff drew other numbers"
+                message += redrawn if self.redrawn else f", so run with --seed {self.entry.seed} to be sure"
         return Change(kind, message, self.kernel, self.device, check)
 
     def failures(self) -> Iterator[Change]:

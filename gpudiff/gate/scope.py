@@ -33,11 +33,12 @@ def asked_for(results: Results, baseline: Baseline) -> set[tuple[str, str]]:
     return asked
 
 
-def seeds_behind(results: Results) -> dict[tuple[str, str], set[int]]:
-    seeds: dict[tuple[str, str], set[int]] = {}
+def seeds_behind(results: Results) -> dict[tuple[str, str], set[tuple[int, int]]]:
+    """For each kernel and device. A seed gives the same data only under the same `draws`, so each comes with that."""
+    seeds: dict[tuple[str, str], set[tuple[int, int]]] = {}
     for run in runs_of(results):
         for case, kernel, device in {(check.case, check.kernel, check.device) for check in run.checks}:
-            seeds.setdefault((f"{case}/{kernel}", device), set()).add(run.seed)
+            seeds.setdefault((f"{case}/{kernel}", device), set()).add((run.seed, run.draws))
     return seeds
 
 

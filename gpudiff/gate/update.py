@@ -33,9 +33,10 @@ def updated(old: Baseline, results: Merged) -> Baseline:
     seeds = seeds_behind(results)
     for row in rows:
         for device, cell in row.cells.items():
-            seed, *others = seeds[row.name, device]
+            (seed, draws), *others = seeds[row.name, device]
             kernels.setdefault(row.name, {})[device] = Entry(
                 seed=None if others else seed,
+                draws=0 if others else draws,
                 expected=cell.expected,
                 pools={pattern: pool_of(checks) for pattern, checks in by_pattern(cell.checks).items()},
             )

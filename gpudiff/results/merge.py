@@ -68,6 +68,7 @@ def merge(runs: Sequence[Results]) -> Merged:
             seeds[diagnosis.smallest.id] = other
     return Merged(
         seed=seed,
+        draws=runs[0].draws,
         complete=not gaps,
         effort=_distinct(run.effort for run in runs),
         selection=runs[0].selection if all(run.selection.only for run in runs) else Selection(),

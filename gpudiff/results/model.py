@@ -126,6 +126,7 @@ class Selection(Struct):
 class Results(Struct, kw_only=True):
     format: int = FORMAT
     seed: int = 0
+    draws: int = 0  # the version of the way from a seed to its numbers
     shard: str | None = None  # "I/N", counted from 1
     complete: bool = True
     effort: str = "normal"

@@ -6,6 +6,7 @@ from conftest import LAVAPIPE, POCL
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from test_guards import WGSL
 
 from gpudiff import engine
 from gpudiff.backends import pool
@@ -16,15 +17,6 @@ OPENCL = """
 kernel void add(global float *a, global const float *b, global volatile float *y, int n) {
   int i = get_global_id(0);
   if (i < n) { float sum = a[i] + b[i]; BODY; }
-}"""
-WGSL = """
-@group(0) @binding(0) var<storage, read_write> a: array<f32>;
-@group(0) @binding(1) var<storage, read> b: array<f32>;
-@group(0) @binding(2) var<storage, read_write> y: array<f32>;
-@group(0) @binding(3) var<uniform> n: u32;
-@compute @workgroup_size(64) fn add(@builtin(global_invocation_id) id: vec3u) {
-  let i = id.x;
-  if (i < n) { let sum = a[i] + b[i]; BODY; }
 }"""
 FAULTS = {
     "unwritten": "if (!(WHEN) || i != 3) { y[i] = sum; }",

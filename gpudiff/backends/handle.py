@@ -71,10 +71,8 @@ class Handle:
         if errand.pending and connection.is_down and isinstance(problem := connection.open(), str):
             for i in list(errand.pending):
                 # The suspect cannot be tried again, and must not get off with a skip.
-                crash = Outcome("crash", f"the device died at or just after this, and did not come back: {problem}")
-                errand.settle(
-                    i, crash if i == errand.suspect else Outcome("skip", f"the device did not come back: {problem}")
-                )
+                status, how = ("crash", "died at or just after this, and ") if i == errand.suspect else ("skip", "")
+                errand.settle(i, Outcome(status, f"the device {how}did not come back: {problem}"))
         return bool(errand.pending)
 
     def _attempt(self, connection: Connection, errand: _Errand, alone: bool) -> bool:
@@ -90,11 +88,12 @@ class Handle:
             return True
         i, launch = next(iter(errand.pending.items()))
         errand.suspect = None if from_outside(death) else i
-        if timed_out(death):
-            self._launched.update(_keys(launch))
         if not alone and (self.pool.grown or len(groups[len(finished)].launches) > 1):  # others were under way too
             self.pool.narrow()
+            self._launched.clear()  # the worker that is left may have compiled none of them
             return False
+        if timed_out(death):
+            self._launched.update(_keys(launch))
         errand.deaths[i] += 1
         simulated = self.info.max_elements is not None
         if verdict := self.ledger.blame(launch.kernel, death, errand.deaths[i], errand.timeout, simulated):

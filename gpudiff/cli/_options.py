@@ -25,4 +25,4 @@ timeout = click.option(
     type=float,
     help="For each check.  [default: 30; 600 at deep]",
 )
-jobs = click.option("--jobs", metavar="N", type=int, help="Oracle processes.  [default: the cores]")
+jobs = click.option("--jobs", metavar="N", type=int, help="Oracle processes, up to 64.  [default: the cores]")

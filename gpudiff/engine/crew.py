@@ -32,7 +32,7 @@ class Crew:
         launch: Callable[[Pair, Launches], Started],
     ) -> None:
         """There is a job for each two pairs of arenas, as far as there is work for it."""
-        self._launch, self._count = launch, len(batches)
+        self._launch, self._count, self._stopped = launch, len(batches), False
         self._pending = deque(enumerate(batches))
         self._finished: queue.SimpleQueue[tuple[int, list[Check]] | BaseException] = queue.SimpleQueue()
         self._one_large = threading.Lock()
@@ -70,8 +70,8 @@ class Crew:
                 if isinstance(job, RemoteJob):
                     job.wait()
                 self._work(job, pairs, held)
-            except Died:  # killed from outside, or by `stop`: a job in this process takes over
-                self._pending.extendleft(reversed(held) if self._count else ())
+            except Died:  # killed from outside, so a job in this process takes over; or by `stop`
+                self._pending.extendleft(reversed(held))
                 self._work(Job(), pairs, deque())
         except BaseException as error:
             self._finished.put(error)
@@ -92,24 +92,24 @@ class Crew:
                 held.append(item)
                 case, batch = item[1]
                 size = batch.tasks[0].setup.size
-                finish(leaving=size <= _OVERLAPPED)
+                overlap = 1 if size <= _OVERLAPPED else 0
+                finish(leaving=overlap)
                 with self._one_large if size > _LARGE else contextlib.nullcontext():
-                    pair = pairs[bool(under_way) and under_way[0][0] == pairs[0]]
+                    pair = next(free for free in pairs if all(free != busy for busy, _ in under_way))
                     under_way.append((pair, self._launch(pair, job.prepare(pair, case, batch))))
-                    finish(leaving=size <= _OVERLAPPED)
+                    finish(leaving=overlap)
             finish(leaving=0)
         finally:  # the arenas are not free until the devices have done with them
             wait([future for _, started in under_way for future in started.values()])
 
     def _taken(self) -> Iterator[Item]:
         with contextlib.suppress(IndexError):
-            while True:
+            while not self._stopped:
                 yield self._pending.popleft()
 
     def stop(self) -> None:
         """Returns at once."""
-        self._count = 0
-        self._pending.clear()
+        self._stopped = True
         for job in self._remote:
             job.worker.kill()
 

@@ -127,7 +127,18 @@ def _spawn(module: str, environment: dict[str, str], streams: tuple[int, ...], k
 
 
 def _fork(module: str, environment: dict[str, str], streams: tuple[int, ...], kept: Collection[int]) -> int:
-    if pid := os.fork():
+    caught: list[int] = []  # Python ignores a KeyboardInterrupt that lands in one of its hooks around a fork
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in stops}
+    pid = -1
+    try:
+        pid = os.fork()
+    finally:
+        for number in stops if pid else ():
+            signal.signal(number, handlers[number])
+    if pid:
+        for stop in caught:
+            signal.raise_signal(stop)
         return pid
     try:
         for new, old in enumerate(streams):

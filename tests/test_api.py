@@ -105,9 +105,11 @@ def test_integers_are_exact():
 def test_an_integer_output_is_truncated():
     x = np.array([[1, 2], [-1, -2], [3, 3]], np.int32)
     assert check(np.int32([1, -1, 3]), "reduce_mean", x, axes=[1], keepdims=False)
-    for wrong in ([2, -1, 3], [1, -2, 3], [1, -1, 2]):
+    for wrong in ([2, -1, 3], [1, -2, 3], [1, -1, 5]):
         assert check(np.int32(wrong), "reduce_mean", x, axes=[1], keepdims=False).status == "fail"
     assert check(np.int32([0, 8]), "pow", np.int32([2, 2]), np.int32([-1, 3]))
+    x = np.float32([41, 50])
+    assert check((x * np.float32(1 / 41)).astype(np.int32), lambda x: x / 41, x)  # which gives 0 for 41
 
 
 def test_types_that_the_op_rules_out():

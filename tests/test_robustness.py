@@ -212,6 +212,27 @@ def test_a_full_disk_leaves_the_baseline_whole(cli, start, hostile, tmp_path):
     assert not list(tmp_path.glob(".baseline.json.[0-9]*"))
 
 
+def test_a_small_address_space_is_enough(start, tmp_path):
+    process = start(
+        "run", SPEED, "--device", POCL, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 39, 1 << 39))
+    )
+    assert process.wait() == 0, process.stdout.read()
+
+
+def test_a_signal_during_a_fork_is_not_lost():
+    script = """if True:
+        import os, signal, time
+        from gpudiff import process
+        process.allow_forks(True)
+        os.register_at_fork(after_in_parent=lambda: (os.kill(os.getpid(), signal.SIGINT), time.sleep(0.01)))
+        try:
+            process.Worker("gpudiff.engine.job", {}, ())
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "interrupted\n"
+
+
 def test_two_runs_at_once_leave_whole_results(start, hostile, tmp_path):
     both = [start("run", hostile(""), "--device", POCL, "--seed", seed) for seed in (1, 2)]
     assert [process.wait() for process in both] == [0, 0]

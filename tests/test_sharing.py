@@ -1,5 +1,7 @@
 """What checks share for speed (memory, a queue, a device's workers) must not show in any verdict."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from conftest import LAVAPIPE, POCL
@@ -83,13 +85,37 @@ def test_several_workers_reach_the_verdicts_of_one(case, monkeypatch, fault, rea
     assert failures(checks) == ({("hostile", 1900): reason} if fault else {})
 
 
-def test_a_slow_group_is_no_timeout(case, monkeypatch):
-    monkeypatch.setattr("gpudiff.backends.handle._GROUP_SECONDS", 0.001)
-    slow = "y[i] = sum; for (int k = 0; k < 100000; k++) { y[i] = sum; }"
-    options = engine.Options(devices=[POCL])
-    with engine.Session(options) as own:
-        assert not failures(engine.run([case(POCL, range(30, 60), {"slow": slow})], options, session=own).checks)
-        assert own.fleet.handles[POCL].pool.narrowed
+def in_own_session(path, **options):
+    """The checks, and whether the device had to go back to one launch at a time."""
+    options = engine.Options(devices=[POCL], **options)
+    with engine.Session(options) as session:
+        session.devices(["opencl"], [POCL])
+        handle = session.fleet.handles[POCL]
+        engine.run([path], dataclasses.replace(options, only=f"case/add/n=30/normal@{POCL}"), session=session)
+        return engine.run([path], options, session=session).checks, handle.pool.narrowed
+
+
+def test_a_slow_group_is_no_timeout(case):
+    slow = "y[i] = sum; for (int k = 0; i == 0 && k < 200000000; k++) { y[i] = sum; }"
+    checks, narrowed = in_own_session(case(POCL, range(30, 78), {"add": slow}), timeout=1)
+    assert narrowed and not failures(checks)
+
+
+def test_a_hang_that_does_not_repeat_still_fails(case, write):
+    path = case(POCL, range(30, 60), {"add": "y[i] = sum; if (i == 0 && ++launches == 31) { while (n) y[0] = 1; }"})
+    write("add.cl", "global int launches = 0;" + path.with_name("add.cl").read_text())
+    write("case.yaml", path.read_text().replace("threads:", "options: [-cl-std=CL3.0], threads:"))
+    checks, _ = in_own_session(path, timeout=2)
+    (failed,) = [check for check in checks if check.status != "pass"]
+    assert failed.reason == "timeout" and "did not happen again" in failed.message
+
+
+def test_a_pass_that_hangs_before_a_skip_is_not_left_running(cli, case, write):
+    path = case(POCL, [8], {"good": "y[i] = sum", "a-hangs": "while (n) y[0] = sum"})
+    passes = "passes: [{groups: [1], group_size: [1]}, {groups: [1], group_size: [100000]}]"
+    write("case.yaml", path.read_text().replace("a-hangs.cl, threads: [n], group_size: [64]", f"a-hangs.cl, {passes}"))
+    done = cli("run", path, "--device", POCL, "--timeout", 1, env={"GPUDIFF_OPENCL_COPIES": "1"})
+    assert failures(done.results.checks) == {("a-hangs", 8): "timeout"}
 
 
 def normal(seed, size):

@@ -12,7 +12,8 @@ from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch, Program
 
 REFUSED = 77  # a worker's exit code, where a runtime can refuse a launch only by ending the process
-GROUP_BYTES = 1 << 22  # the most that a device that queues is given together
+GROUP_BYTES, GROUP_BUFFERS = 1 << 22, 96  # the most that a device that queues is given together
+OUT_OF_MEMORY = "the device is out of memory"
 
 
 class Driver(NamedTuple):

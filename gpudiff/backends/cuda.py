@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, slug
+from gpudiff.backends.base import OUT_OF_MEMORY, Device, Driver, Fault, Skip, has_module, slug
 from gpudiff.backends.nvrtc import compile_cubin
 from gpudiff.backends.staging import Staging, split
 from gpudiff.dtypes import Array
@@ -40,11 +40,7 @@ def find() -> list[Callable[[], Device]]:
 def _call(result: tuple[Any, ...]) -> Any:
     """The driver's functions return a status, then their value."""
     if status := result[0]:
-        raise (
-            Skip("the device is out of memory")
-            if status.name.endswith("OUT_OF_MEMORY")
-            else Fault("crash", status.name)
-        )
+        raise (Skip(OUT_OF_MEMORY) if status.name.endswith("OUT_OF_MEMORY") else Fault("crash", status.name))
     return result[-1]
 
 
@@ -110,14 +106,19 @@ class Cuda(Device):
 
     def _pinned(self, size: int) -> Array:
         driver = self.driver
-        _call(driver.cuCtxSynchronize())  # launches may be using the allocation that this one replaces
-        _call(driver.cuMemFree(self.base))
-        self.base = 0
+        old, self.base = self.base, 0
+        if old:
+            self._free(driver.cuMemFree, old)
         self.base = int(_call(driver.cuMemAlloc(size)))
         address = _call(driver.cuMemAllocHost(size))
         owner: Any = (ctypes.c_char * size).from_address(address)
-        weakref.finalize(owner, driver.cuMemFreeHost, address)
+        weakref.finalize(owner, self._free, driver.cuMemFreeHost, address)
         return np.frombuffer(owner, np.uint8)
+
+    def _free(self, free: Callable[[int], Any], address: int) -> None:
+        """Once no launch is using it. If one has failed, the next call reports that too."""
+        self.driver.cuCtxSynchronize()
+        free(address)
 
     def _launch(self, compiled: Any, dispatch: Dispatch, values: list[bytes]) -> None:
         """Through the driver, as cuda.core's own launch takes no struct by value."""

@@ -4,11 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gpudiff.arena import Pair
-from gpudiff.backends.base import GROUP_BYTES, Driver
+from gpudiff.backends.base import GROUP_BUFFERS, GROUP_BYTES, OUT_OF_MEMORY, Driver
 from gpudiff.backends.blame import GIVE_UP, Ledger, from_outside, timed_out
-from gpudiff.backends.connection import Connection
+from gpudiff.backends.connection import Connection, Death
 from gpudiff.backends.pool import Pool
 from gpudiff.backends.worker import Group, Outcome
 from gpudiff.plan.device import DeviceInfo
@@ -17,8 +18,7 @@ from gpudiff.process import Worker
 
 # Some drivers compile at a program's first launch, and that is not a hang.
 FIRST_LAUNCH_SECONDS = 15
-_GROUP_SECONDS = 5  # a slower group gets no verdict; its launches are tried again one by one, with the whole timeout
-_GROUP_LAUNCHES = 32
+_CROWDING = 4  # how much slower each worker could make a launch than it is by itself
 _LARGE_BYTES = 1 << 26
 
 
@@ -32,6 +32,7 @@ class _Errand:
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     deaths: Counter[int] = field(default_factory=Counter)
     suspect: int | None = None  # the launch that was first in line when a worker died of itself
+    overdue: tuple[list[int], Death] | None = None  # a group that timed out among other launches
 
     def settle(self, place: int, outcome: Outcome) -> None:
         del self.pending[place]
@@ -47,7 +48,9 @@ class Handle:
         self.give_up = GIVE_UP
         self.ledger = Ledger()
         self._launched: set[str] = set()
-        self.pool = Pool(self._start, 1 if driver.solitary else workers)
+        self._overdue: set[str] = set()  # the kernels of such groups
+        self._workers = 1 if driver.solitary else workers
+        self.pool = Pool(self._start, self._workers)
 
     def _start(self) -> Worker:
         worker = Worker("gpudiff.backends.worker", self.driver.environment, self.descriptors)
@@ -61,6 +64,8 @@ class Handle:
             with self.pool.lease(large) as (connection, alone):
                 while self._revive(connection, errand) and self._attempt(connection, errand, alone):
                     pass
+        if errand.overdue:
+            self._explain(errand, launches, *errand.overdue)
         return [errand.outcomes[i] for i in range(len(launches))]
 
     def _revive(self, connection: Connection, errand: _Errand) -> bool:
@@ -79,26 +84,45 @@ class Handle:
         """Runs launches until one takes the worker with it. False if they need the device to themselves."""
         groups = self._groups(errand.pending.values(), errand.timeout, together=self.info.queues and not alone)
         finished, death = connection.run(errand.arenas, groups)
-        outcomes = itertools.chain.from_iterable(finished)
+        outcomes = list(itertools.chain.from_iterable(finished))
+        if not alone and self.pool.grown and any(outcome.message == OUT_OF_MEMORY for outcome in outcomes):
+            return self._narrow()  # the other workers may hold it
         for (i, launch), outcome in zip(list(errand.pending.items()), outcomes, strict=False):
-            self._launched.update(_keys(launch))
+            self._launched.update(launch.keys)
             self.ledger.finished.add(launch.kernel)
             errand.settle(i, outcome)
         if death is None:
             return True
         i, launch = next(iter(errand.pending.items()))
         errand.suspect = None if from_outside(death) else i
-        if not alone and (self.pool.grown or len(groups[len(finished)].launches) > 1):  # others were under way too
-            self.pool.narrow()
-            self._launched.clear()  # the worker that is left may have compiled none of them
-            return False
+        under_way = len(groups[len(finished)].launches)
+        if not alone and (self.pool.grown or under_way > 1):
+            if timed_out(death):
+                errand.overdue = list(errand.pending)[:under_way], death
+                self._overdue.add(launch.kernel)
+            return self._narrow()
         if timed_out(death):
-            self._launched.update(_keys(launch))
+            self._launched.update(launch.keys)
         errand.deaths[i] += 1
         simulated = self.info.max_elements is not None
         if verdict := self.ledger.blame(launch.kernel, death, errand.deaths[i], errand.timeout, simulated):
             errand.settle(i, verdict)
         return True
+
+    def _narrow(self) -> Literal[False]:
+        self.pool.narrow()
+        self._launched.clear()  # the worker that is left may have compiled none of them
+        return False
+
+    def _explain(self, errand: _Errand, launches: list[Launch], places: list[int], death: Death) -> None:
+        """A kernel may hang only now and then. Unless its launches are slow or a neighbour hung, it has done so."""
+        kernel, again = launches[places[0]].kernel, [errand.outcomes[i] for i in places]
+        quick = _CROWDING * self._workers * sum(outcome.seconds for outcome in again) < errand.timeout
+        if quick and self._overdue == {kernel} and all(outcome.status == "ran" for outcome in again):
+            verdict = self.ledger.blame(kernel, death, 1, errand.timeout, self.info.max_elements is not None)
+            assert verdict is not None
+            verdict.message += ", at or just after this; it did not happen again"
+            errand.outcomes[places[0]] = verdict
 
     def _groups(self, launches: Iterable[Launch], timeout: float, together: bool) -> list[Group]:
         """A program's first launch goes by itself, as it is the likeliest to hang or crash."""
@@ -106,18 +130,11 @@ class Handle:
         met: set[str] = set()
         room = 0
         for launch in launches:
-            unproven = set(_keys(launch)) - self._launched
-            first, size = not unproven <= met, max(launch.nbytes, GROUP_BYTES // _GROUP_LAUNCHES)
+            unproven = launch.keys - self._launched
+            first, size = not unproven <= met, max(launch.nbytes, len(launch.buffers) * GROUP_BYTES // GROUP_BUFFERS)
             if first or size > room or launch.kernel != groups[-1].launches[0].kernel:
-                groups.append(Group([launch], timeout + self.first_launch_seconds * bool(unproven)))
+                groups.append(Group([], timeout, self.first_launch_seconds * bool(unproven)))
                 room = GROUP_BYTES if together and not first else 0
-            else:
-                groups[-1].launches.append(launch)
-                groups[-1].seconds = min(timeout, _GROUP_SECONDS)
+            groups[-1].launches.append(launch)
             met, room = met | unproven, room - size
         return groups
-
-
-def _keys(launch: Launch) -> list[str]:
-    # A runtime may compile for any new shape.
-    return [dispatch.program.key for dispatch in launch.dispatches] or [repr(launch.node)]

@@ -17,9 +17,22 @@ _ROOM = 1 << 33
 _MAP_FIXED = 0x10  # on Linux and macOS
 
 
+def have_room_for(moats: int) -> bool:
+    """Some systems, and `ulimit -v`, give a process only a few hundred GiB of addresses."""
+    try:
+        _reserve(moats).close()
+    except OSError:
+        return False
+    return True
+
+
+def _reserve(moats: int) -> mmap.mmap:
+    return mmap.mmap(-1, moats * (2 * _REACH + _ROOM), flags=mmap.MAP_PRIVATE, prot=0, access=mmap.ACCESS_DEFAULT)
+
+
 class Moat:
     def __init__(self) -> None:
-        self._span = mmap.mmap(-1, 2 * _REACH + _ROOM, flags=mmap.MAP_PRIVATE, prot=0, access=mmap.ACCESS_DEFAULT)
+        self._span = _reserve(1)
         self._end = np.frombuffer(self._span, np.uint8).ctypes.data + _REACH + _ROOM
         self._memory: Array = np.empty(0, np.uint8)
 

@@ -14,8 +14,18 @@ from typing import Any
 import numpy as np
 
 from gpudiff.backends import install
-from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Driver, Fault, Skip, slug
-from gpudiff.backends.moat import Moat
+from gpudiff.backends.base import (
+    GROUP_BUFFERS,
+    OUT_OF_MEMORY,
+    ROUNDING_PROBE,
+    TRUNCATES,
+    Device,
+    Driver,
+    Fault,
+    Skip,
+    slug,
+)
+from gpudiff.backends.moat import Moat, have_room_for
 from gpudiff.backends.opencl_memory import DeviceMemory, HostMemory, Memory
 from gpudiff.dtypes import Array
 from gpudiff.plan.device import DeviceInfo
@@ -104,7 +114,7 @@ class OpenCL(Device):
             max_buffer=device.max_mem_alloc_size,
             subgroup_size=device.warp_size_nv if "cl_nv_device_attribute_query" in self.extensions else 0,
             f16="cl_khr_fp16" in self.extensions,
-            queues=True,
+            queues=not self.in_place or have_room_for(2 * GROUP_BUFFERS),
         )
 
     def _probe(self, on_cpu: bool) -> tuple[bool, float]:
@@ -193,7 +203,7 @@ class OpenCL(Device):
     def _failure(self, error: Any) -> Exception:
         codes = self.cl.status_code
         if error.code in (codes.MEM_OBJECT_ALLOCATION_FAILURE, codes.OUT_OF_HOST_MEMORY):
-            return Skip("the device is out of memory")
+            return Skip(OUT_OF_MEMORY)
         return Fault("crash", str(error))
 
     def _argument(self, argument: Argument, buffers: list[Any]) -> Any:

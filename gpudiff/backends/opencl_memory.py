@@ -85,7 +85,8 @@ class DeviceMemory(Memory):
     def finish(self) -> None:
         copies, self.copies = self.copies, []
         self.staging.clear()
-        if copies:  # unlike clFinish, this reports a command that failed
+        super().finish()  # a launch that was skipped halfway has kernels that no copy waits for
+        if copies:  # this reports a command that failed
             self.cl.wait_for_events(copies)
 
 

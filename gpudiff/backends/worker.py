@@ -1,5 +1,6 @@
 """The process that holds one device."""
 
+import time
 import traceback
 from collections.abc import Callable
 from functools import cache
@@ -26,6 +27,7 @@ class Group(Struct):
 
     launches: list[Launch]
     seconds: float
+    grace: float  # more, unless this worker has run their programs before
 
 
 class Outcome(Struct):
@@ -33,6 +35,7 @@ class Outcome(Struct):
     message: str = ""
     returned: tuple[bool, ...] = ()  # for each buffer, whether it is in the second arena
     remark: str | None = None
+    seconds: float = 0  # from its start until it was known to have finished
 
 
 def main(channel: Channel) -> None:
@@ -58,6 +61,7 @@ def main(channel: Channel) -> None:
 def _serve(channel: Channel, device: Device) -> None:
     arena = cache(Arena)
     compiled: dict[str, Any] = {}
+    warm: set[str] = set()
 
     def build(program: Program) -> Any:
         if program.key not in compiled:
@@ -77,13 +81,18 @@ def _serve(channel: Channel, device: Device) -> None:
         loan = Loan(launch, source, target, device.in_place)
         device.remark = None
         die_after(seconds)
+        began = time.monotonic()
         after = device.run(launch, programs, loan.before)
-        return lambda: Outcome("ran", "", loan.give_back(after), device.remark)
+        warm.update(launch.keys)
+        return lambda: Outcome("ran", "", loan.give_back(after), device.remark, time.monotonic() - began)
 
     def run(group: Group, source: Arena, target: Arena) -> list[Outcome]:
-        started = [_judged(start, launch, group.seconds, source, target) for launch in group.launches]
-        failure = _judged(device.finish)
-        return [failure or _judged(each) if callable(each) else each for each in started]
+        cold = group.grace and any(launch.keys - warm for launch in group.launches)
+        seconds = group.seconds + (group.grace if cold else 0)
+        started = [_judged(start, launch, seconds, source, target) for launch in group.launches]
+        if failure := _judged(device.finish):
+            return [each if isinstance(each, Outcome) else failure for each in started]
+        return [each if isinstance(each, Outcome) else _judged(each) for each in started]
 
     while True:
         die_after(0)

@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from gpudiff.arena import Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case
-from gpudiff.engine.job import Batch, Gallery, Job, Launches, RemoteJob
+from gpudiff.engine.job import Batch, Gallery, Job, Launches, Outcomes, RemoteJob
 from gpudiff.process import Died, allow_forks
 from gpudiff.results.model import Check
 
@@ -22,6 +22,12 @@ _BATCHES_PER_JOB = 4  # fewer do not repay starting a process
 _FEW_JOBS = 4  # with more, the main process has enough to do passing their launches on
 _LARGE = 1 << 24  # elements; such setups run one at a time, so that memory does not grow with the cores
 _OVERLAPPED = 1 << 22  # elements; up to this a job holds two batches at once
+
+
+def outcomes_of(started: Started) -> Outcomes:
+    """It waits for every device, even if one raises, so that the arenas are free."""
+    wait(started.values())
+    return {device: future.result() for device, future in started.items()}
 
 
 class Crew:
@@ -83,7 +89,7 @@ class Crew:
         def finish(leaving: int) -> None:
             while len(under_way) > leaving:
                 pair, started = under_way[0]
-                checks = job.checks(pair, {device: future.result() for device, future in started.items()})
+                checks = job.checks(pair, outcomes_of(started))
                 under_way.popleft()
                 self._finished.put((held.popleft()[0], checks))
 

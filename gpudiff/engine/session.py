@@ -9,7 +9,7 @@ from typing import Self
 from gpudiff.arena import Pair, new_descriptor
 from gpudiff.backends.fleet import Fleet
 from gpudiff.case import Case
-from gpudiff.engine.crew import Crew, Started
+from gpudiff.engine.crew import Crew, Started, outcomes_of
 from gpudiff.engine.job import Batch, Job, Launches, Task
 from gpudiff.engine.options import Options
 from gpudiff.engine.trial import Trial
@@ -58,7 +58,7 @@ class Session:
         self._dismiss()
         pair = self._pairs[0][0]
         started = self._launch(pair, self._job.prepare(pair, case, self._batch(tasks)))
-        return self._job.judge(pair, {device: future.result() for device, future in started.items()})
+        return self._job.judge(pair, outcomes_of(started))
 
     def checks(self, work: Sequence[tuple[Case, list[Task]]]) -> Iterator[tuple[int, list[Check]]]:
         """The checks of each batch, with the batch's place in the order, as they finish on all the cores."""

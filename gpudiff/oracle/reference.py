@@ -139,9 +139,9 @@ class Reference:
             raise UserError(f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}")
         x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
         if not dtype.is_float:
-            if dtype.kind != "b" and not x.discrete:  # a fraction is cut off, as in C, WGSL and ONNX
-                cut = monotone(np.trunc, x)
-                x = Bounded(model, cut.value, np.where(cut.value == x.value, x.spread, cut.spread))
+            # Fractions are cut off, as in C, WGSL and ONNX. An op that gives none has done its own rounding.
+            if dtype.kind != "b" and not x.discrete and (np.abs(np.trunc(x.value) - x.value) > 0).any():
+                x = monotone(np.trunc, x)
             inside = dtype.covers(x.data)
             return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept)
         if x.whole <= model.exact_up_to:

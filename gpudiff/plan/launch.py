@@ -102,3 +102,8 @@ class Launch(Struct):
     @property
     def nbytes(self) -> int:
         return sum([buffer.length for buffer in self.buffers])
+
+    @property
+    def keys(self) -> set[str]:
+        """Of what a driver may compile when it first meets it. For a runtime, that is any new shape."""
+        return {dispatch.program.key for dispatch in self.dispatches} or {repr(self.node)}

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpudiff.backends import install
 from gpudiff.backends.arrays import write_outputs
-from gpudiff.backends.base import Device, Driver, Fault, Skip, slug
+from gpudiff.backends.base import OUT_OF_MEMORY, Device, Driver, Fault, Skip, slug
 from gpudiff.backends.call import Call
 from gpudiff.backends.ggml.graph import Graph, Tensor
 from gpudiff.backends.ggml.library import TYPES, Library
@@ -119,7 +119,7 @@ class Ggml(Device):
             self.library.backend_buffer_free(self.pool.pop(slot, [None])[0])
             length = max(length, _MIN_BUFFER)
             if not (buffer := self.library.backend_alloc_buffer(self.backend, c_size_t(length + _PADDING))):
-                raise Skip("the device is out of memory")
+                raise Skip(OUT_OF_MEMORY)
             self.pool[slot] = buffer, length
         return self.pool[slot][0]
 
@@ -131,7 +131,7 @@ class Ggml(Device):
             library.build_forward_expand(graph, result)
         g.new_tensor_1d(TYPES["f32"], c_int64(1))  # with nothing to allocate, ggml would not set up the views
         if not (scratch := library.backend_alloc_ctx_tensors(g.context, self.backend)):
-            raise Skip("the device is out of memory")
+            raise Skip(OUT_OF_MEMORY)
         stack.callback(library.backend_buffer_free, scratch)
         nodes = [library.graph_node(graph, i) for i in range(library.graph_n_nodes(graph))]
         names = [library.op_desc(node).decode() for node in nodes]

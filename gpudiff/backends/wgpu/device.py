@@ -9,7 +9,7 @@ import numpy as np
 import wgpu
 
 from gpudiff.backends import install
-from gpudiff.backends.base import ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip, slug
+from gpudiff.backends.base import OUT_OF_MEMORY, ROUNDING_PROBE, TRUNCATES, Device, Fault, Skip, slug
 from gpudiff.backends.wgpu import naga
 from gpudiff.backends.wgpu.pipeline import Pipeline, build
 from gpudiff.backends.wgpu.queue import Queue
@@ -157,7 +157,7 @@ def _driver_errors() -> Iterator[None]:
     try:
         yield
     except wgpu.GPUOutOfMemoryError:
-        raise Skip("the device is out of memory") from None
+        raise Skip(OUT_OF_MEMORY) from None
     except (wgpu.GPUError, RuntimeError) as error:
         raise Fault("crash", str(error)) from None
 

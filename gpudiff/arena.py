@@ -26,12 +26,22 @@ class Arena:
         self.descriptor, self.writable = descriptor, writable
         self.used = 0
         self._memory: Array = np.empty(0, np.uint8)
+        self._uniform: dict[bytes, tuple[int, int]] = {}  # starts and lengths
 
     def take(self, length: int) -> int:
         start = self.used + (-self.used % mmap.PAGESIZE if length >= PAGED else 0)
         self.used = start + length
         if self.used > len(self._memory) and self.used > os.fstat(self.descriptor).st_size:
             os.ftruncate(self.descriptor, max(2 * self.used, 1 << 24))  # pages cost nothing until they are touched
+        return start
+
+    def uniform(self, word: Array, length: int) -> int:
+        """The start of a piece that holds only this word. Callers share it, so none may write there."""
+        start, held = self._uniform.get(word.tobytes(), (0, 0))
+        if length > held:
+            held = max(length, min(2 * held, PAGED // 2))
+            self._uniform[word.tobytes()] = (start := self.take(held)), held
+            self.bytes(start, held).view(word.dtype).fill(word)
         return start
 
     def bytes(self, start: int, length: int) -> Array:
@@ -46,3 +56,4 @@ class Arena:
             os.ftruncate(self.descriptor, 0)
             os.ftruncate(self.descriptor, size)
         self.used = 0
+        self._uniform.clear()

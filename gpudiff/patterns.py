@@ -35,7 +35,7 @@ def _halves() -> Array:
 class Draw:
     """One input that needs values."""
 
-    rng: np.random.Generator
+    rng: "np.random.Generator"  # quoted, as the module is slow to load
     shape: Shape
     dtype: DType
     pattern: str

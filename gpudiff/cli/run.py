@@ -53,16 +53,17 @@ def run(paths: tuple[Path, ...], baseline: Path | None, out: Path, **options: An
 
         known = gate.load_baseline(baseline)
     make_folder(out)  # before the work, not after it
-    with progress_bar() as progress:
-        results = engine.run(paths, engine.Options(**options), progress, on_failure=_diagnose)
-
-    code, comparison = exit_code(results), None
-    if baseline is not None:
-        comparison = gate.compare(results, known)
-        code = comparison.exit_code
-    save(results, out / "results.json")
-    reports.write_reports(results, out, comparison)
-    terminal.print_results(results, out)
-    if comparison is not None:
-        reports.print_comparison(comparison, results)
+    with engine.Session(engine.Options(**options)) as session:
+        with progress_bar() as progress:
+            results = engine.run(paths, session.options, progress, session, on_failure=_diagnose)
+        session.stop()  # its processes go while the reports are written
+        code, comparison = exit_code(results), None
+        if baseline is not None:
+            comparison = gate.compare(results, known)
+            code = comparison.exit_code
+        save(results, out / "results.json")
+        reports.write_reports(results, out, comparison)
+        terminal.print_results(results, out)
+        if comparison is not None:
+            reports.print_comparison(comparison, results)
     sys.exit(code)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpudiff.case import Case, Kernel
 from gpudiff.diagnose.space import Space, setup_of
 from gpudiff.engine import Session
-from gpudiff.engine.job import Task
+from gpudiff.engine.tasks import Task
 from gpudiff.engine.trial import Trial
 from gpudiff.errors import UserError
 from gpudiff.plan.setups import Setup

@@ -11,7 +11,8 @@ from concurrent.futures import Future, wait
 from gpudiff.arena import Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case
-from gpudiff.engine.job import Batch, Gallery, Job, Launches, Outcomes, RemoteJob
+from gpudiff.engine.job import Gallery, Job, Launches, Outcomes, RemoteJob
+from gpudiff.engine.tasks import Batch
 from gpudiff.process import Died, allow_forks
 from gpudiff.results.model import Check
 

@@ -4,17 +4,16 @@ import traceback
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpudiff.arena import Arena, Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, load_case
+from gpudiff.engine.tasks import Batch
 from gpudiff.engine.trial import Trial
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import failure_detail
-from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Launch
-from gpudiff.plan.setups import Setup
 from gpudiff.process import Channel, Worker
 from gpudiff.results.model import Check
 
@@ -24,18 +23,6 @@ Launches = dict[str, list[Launch]]  # by device
 Outcomes = dict[str, list[Outcome]]
 
 _loaded: dict[Path, Case] = {}
-
-
-class Task(NamedTuple):
-    setup: Setup
-    targets: list[tuple[str, str]]  # kernel names and device ids
-
-
-class Batch(NamedTuple):
-    tasks: list[Task]
-    devices: dict[str, DeviceInfo]
-    seed: int
-    repeats: int
 
 
 class Gallery:

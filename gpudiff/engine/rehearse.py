@@ -7,8 +7,7 @@ from typing import Any
 
 from gpudiff.arena import Arena, new_descriptor
 from gpudiff.case import Case
-from gpudiff.engine.job import Task
-from gpudiff.engine.tasks import tasks
+from gpudiff.engine.tasks import Task, tasks
 from gpudiff.engine.trial import Trial
 from gpudiff.plan.cover import plan, sized
 from gpudiff.plan.device import MACROS, DeviceInfo

@@ -13,18 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from gpudiff import __version__, backends
-from gpudiff.case import Case, Kernel, default_paths, load_cases
+from gpudiff.case import Case, default_paths, load_cases
 from gpudiff.engine.options import Options
 from gpudiff.engine.session import Session
 from gpudiff.engine.tasks import share, tasks
 from gpudiff.errors import UserError
-from gpudiff.files import read_text
 from gpudiff.filters import select_devices, selects_kernel
-from gpudiff.oracle.declared import declared
 from gpudiff.patterns import DRAWS
 from gpudiff.plan.cover import plan, sized
-from gpudiff.plan.device import DeviceInfo
-from gpudiff.plan.programs import source
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, parse_id
 from gpudiff.results import model
@@ -76,6 +72,8 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     chosen = {case: kernels for case, kernels in chosen.items() if kernels}
     needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
     session.fleet.start(needed, patterns)
+    from gpudiff.engine.describe import describe  # not sooner, so that the drivers load meanwhile
+
     plans = {case: setups_for(case, only, options) for case in chosen}
 
     found = session.devices(needed, patterns)
@@ -90,7 +88,7 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     ]
     for case, kernels in chosen.items():
         results.cases.append(model.Case(case.name, str(case.path), case.op.name, case.title, case.origin))
-        results.kernels += [_describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
+        results.kernels += [describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
 
     total = sum(len(task.targets) for _, own in work for task in own)
     finished: dict[int, list[model.Check]] = {}
@@ -137,31 +135,3 @@ def setups_for(case: Case, only: Setup | None, options: Options) -> list[Setup]:
             raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)
         return [sized(case, only)]
     return plan(case, options.effort)
-
-
-def _describe(
-    case: Case, kernel: Kernel, setups: list[Setup], devices: list[DeviceInfo], sources: dict[str, str]
-) -> model.Kernel:
-    """Adds the kernel's files to `sources`."""
-    files = {str(step.source): read_text(step.source, step.place) for step in kernel.passes}
-    own = [device for device in devices if device.backend == kernel.backend != "python"]
-    for task in tasks(case, [kernel], setups[:8], own)[:1]:
-        scope = Scope(case, task.setup.point).on(kernel, own[0])
-        for step in kernel.passes:
-            try:
-                files |= source(step, scope).files
-            except UserError:  # its defines need an output's shape; the launch reports any real mistake
-                continue
-    sources |= files
-    defines = {name: value.text for step in kernel.passes for name, value in step.defines.items()}
-    return model.Kernel(
-        case=case.name,
-        name=kernel.name,
-        backend=kernel.backend,
-        expect="fail" if kernel.expect == "fail" else "pass",
-        expect_on=kernel.expect_on,
-        note=kernel.note,
-        precision=declared(kernel, None),
-        defines=defines,
-        sources=list(files),
-    )

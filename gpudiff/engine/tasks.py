@@ -1,15 +1,31 @@
-"""Which kernels run on which devices at each setup."""
+"""Which kernels run on which devices at each setup, and which setups go together."""
 
 import zlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from gpudiff.case import Case, Kernel
-from gpudiff.engine.job import Task
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup
 
 # The checks of each kernel that a simulator gets.
 SIMULATED = {"quick": 2, "normal": 6, "deep": 48}
+# A batch pays for a round trip between processes once, and still fits the cache.
+BATCH_ELEMENTS, BATCH_LAUNCHES = 1 << 19, 96
+_HELD = 1 << 15  # of a larger setup's values and budgets, a job holds only the first block while its batch is under way
+
+
+class Task(NamedTuple):
+    setup: Setup
+    targets: list[tuple[str, str]]  # kernel names and device ids
+
+
+class Batch(NamedTuple):
+    tasks: list[Task]
+    devices: dict[str, DeviceInfo]
+    seed: int
+    repeats: int
 
 
 def tasks(
@@ -48,3 +64,17 @@ def share(case: Case, whole: list[Task], shard: tuple[int, int] | None) -> list[
         return whole
     index, shards = shard
     return [task for task in whole if zlib.crc32(f"{case.name}/{task.setup.name}".encode()) % shards == index - 1]
+
+
+def batched(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    batch: list[Task] = []
+    elements = launches = 0
+    for task in tasks:
+        size = max(min(task.setup.size, _HELD), task.setup.size // 4)
+        elements, launches = elements + size, launches + len(task.targets)
+        if batch and (elements > BATCH_ELEMENTS or launches > BATCH_LAUNCHES):
+            yield batch
+            batch, elements, launches = [], size, len(task.targets)
+        batch.append(task)
+    if batch:
+        yield batch

@@ -51,7 +51,7 @@ class Lanes:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for session in self.sessions:
-            session.fleet.kill()
+            session.stop()
         self._threads.shutdown()
         for session in reversed(self.sessions):
             session.close()

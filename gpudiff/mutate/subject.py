@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from gpudiff.case import Case, Kernel
 from gpudiff.engine import Session
-from gpudiff.engine.job import Task
-from gpudiff.engine.session import batched
+from gpudiff.engine.tasks import Task, batched
 from gpudiff.engine.trial import Trial
 from gpudiff.mutate.live import Region, regions
 from gpudiff.plan.device import DeviceInfo

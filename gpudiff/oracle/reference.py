@@ -71,7 +71,7 @@ class Reference:
 
     def _independent_axes(self) -> tuple[Mapping[str, Any], Shape]:
         arrays = {name: given.data for name, given in self.inputs.items()}
-        if self.op.independent is None or all(array.size <= BLOCK_ELEMENTS for array in arrays.values()):
+        if self.op.independent is None or all(array.size <= 2 * BLOCK_ELEMENTS for array in arrays.values()):
             return {}, ()
         axes = self._call(self.op.independent, arrays)
         along = [tuple(1 if i is None else arrays[name].shape[i] for i in own) for name, own in axes.items()]

@@ -78,15 +78,18 @@ class Images:
         first, *others = views = inputs + outputs
         size = max([view.reach for view in views])
         length = _length(size, guard)
-        start = self._reserved.pop(first.buffer) if first.buffer in self._reserved else self.arena.take(length)
-        blank = length >= PAGED and not contents and not others and _fills_its_start(first)
         fill = poison(first.type, self.huge, position, bool(inputs and outputs))
-        memory = self.arena.bytes(start, length)
-        words = memory.view(fill.dtype)
-        if blank or (first.name in contents and _fills_its_start(first)):
-            words[: FRONT // words.itemsize] = words[(FRONT + first.end) // words.itemsize :] = fill
+        blank = length >= PAGED and not contents and not others and _fills_its_start(first)
+        if not contents and length < PAGED:
+            memory = self.arena.bytes(start := self.arena.uniform(fill, length), length)
         else:
-            words[:] = fill
+            start = self._reserved.pop(first.buffer) if first.buffer in self._reserved else self.arena.take(length)
+            memory = self.arena.bytes(start, length)
+            words = memory.view(fill.dtype)
+            if blank or (first.name in contents and _fills_its_start(first)):
+                words[: FRONT // words.itemsize] = words[(FRONT + first.end) // words.itemsize :] = fill
+            else:
+                words[:] = fill
         for view in views:
             if (values := contents.get(view.name)) is not None:
                 view.write(memory[FRONT:], values)

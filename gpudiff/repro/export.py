@@ -12,8 +12,8 @@ from typing import NamedTuple
 from gpudiff.backends.handle import Handle
 from gpudiff.case import load_cases
 from gpudiff.engine import Options, Session
-from gpudiff.engine.job import Task
 from gpudiff.engine.run import searched, setups_for
+from gpudiff.engine.tasks import Task
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.errors import UserError
 from gpudiff.files import make_folder

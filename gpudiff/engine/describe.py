@@ -1,0 +1,40 @@
+"""A kernel as the results record it."""
+
+from gpudiff.case import Case, Kernel
+from gpudiff.engine.tasks import tasks
+from gpudiff.errors import UserError
+from gpudiff.files import read_text
+from gpudiff.oracle.declared import declared
+from gpudiff.plan.device import DeviceInfo
+from gpudiff.plan.programs import source
+from gpudiff.plan.scope import Scope
+from gpudiff.plan.setups import Setup
+from gpudiff.results import model
+
+
+def describe(
+    case: Case, kernel: Kernel, setups: list[Setup], devices: list[DeviceInfo], sources: dict[str, str]
+) -> model.Kernel:
+    """Adds the kernel's files to `sources`."""
+    files = {str(step.source): read_text(step.source, step.place) for step in kernel.passes}
+    own = [device for device in devices if device.backend == kernel.backend != "python"]
+    for task in tasks(case, [kernel], setups[:8], own)[:1]:
+        scope = Scope(case, task.setup.point).on(kernel, own[0])
+        for step in kernel.passes:
+            try:
+                files |= source(step, scope).files
+            except UserError:  # its defines need an output's shape; the launch reports any real mistake
+                continue
+    sources |= files
+    defines = {name: value.text for step in kernel.passes for name, value in step.defines.items()}
+    return model.Kernel(
+        case=case.name,
+        name=kernel.name,
+        backend=kernel.backend,
+        expect="fail" if kernel.expect == "fail" else "pass",
+        expect_on=kernel.expect_on,
+        note=kernel.note,
+        precision=declared(kernel, None),
+        defines=defines,
+        sources=list(files),
+    )

@@ -346,7 +346,7 @@ def test_cuda_builds_without_a_gpu(write, tmp_path):
     """Only the build is tested here: the launch needs a GPU."""
     from gpudiff.arena import Arena, new_descriptor
     from gpudiff.case import load_case
-    from gpudiff.engine.trial import Trial
+    from gpudiff.engine.trial import Trial, prepared
     from gpudiff.plan.device import DeviceInfo
     from gpudiff.plan.setups import Setup
     from gpudiff.repro.folder import Folder
@@ -360,7 +360,7 @@ def test_cuda_builds_without_a_gpu(write, tmp_path):
         launch = "groups: [1], group_size: [5], defines: {SIGN: -1}, options: --use_fast_math"
         case, arena = load_case(write("case.yaml", negation("k.cu", launch))), Arena(new_descriptor())
         target = case.kernels[0], DeviceInfo("cuda:none", "", "", "cuda")
-        trial = Trial(case, Setup({"n": 5}, "normal"), [target], 0, (arena, arena))
+        (trial,) = prepared([Trial(case, Setup({"n": 5}, "normal"), [target], 0, (arena, arena))])
         folder = Folder(tmp_path / f"out{len(host)}")
         (step,) = next(passes(folder, trial, trial.attempts[0]))["passes"]
         spec = importlib.util.spec_from_file_location("launch", TEMPLATES / "launch_cuda.py")

@@ -89,7 +89,7 @@ class OpenCL(Device):
         warnings.simplefilter("ignore", pyopencl.CompilerWarning)  # it would show up in a later crash's message
         self.device, self.context = device, self.cl.Context([device])
         self.queue = self.cl.CommandQueue(self.context)
-        self.extensions = device.extensions.split()
+        self.extensions, self.max_extents = device.extensions.split(), device.max_work_item_sizes
         on_cpu = bool(device.type & self.cl.device_type.CPU)
         platform = _PLATFORMS.get(device.platform.name) or slug(device.platform.name)
         if platform == "pocl" and not shutil.which("ld"):
@@ -218,7 +218,7 @@ class OpenCL(Device):
         for i, argument in enumerate(arguments):
             kernel.set_arg(i, argument)
         limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
-        if size and (math.prod(size) > limit or any(map(int.__gt__, size, self.device.max_work_item_sizes))):
+        if size and (math.prod(size) > limit or any(map(int.__gt__, size, self.max_extents))):
             raise Skip(f"a group of {list(size)} is over the device's limit for this kernel, {limit}")
         local = sum(argument.nbytes for argument in dispatch.arguments if isinstance(argument, Local))
         local = max(local, kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.device))

@@ -10,7 +10,7 @@ from gpudiff.arena import Arena, Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, load_case
 from gpudiff.engine.tasks import Batch
-from gpudiff.engine.trial import Trial
+from gpudiff.engine.trial import Trial, judged, prepared
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import failure_detail
 from gpudiff.plan.launch import Launch
@@ -55,13 +55,14 @@ class Job:
         for arena in arenas:
             arena.clear()
         kernels = {kernel.name: kernel for kernel in case.kernels}
-        trials = self._prepared[pair] = []
-        launches: Launches = {}
+        trials = []
         for setup, names in batch.tasks:
             targets = [(kernels[kernel], batch.devices[device]) for kernel, device in names]
             trials.append(Trial(case, setup, targets, batch.seed, arenas, batch.repeats))
-            for attempt in trials[-1].attempts:
-                launches.setdefault(attempt.device.id, []).extend(attempt.launches)
+        self._prepared[pair] = prepared(trials)
+        launches: Launches = {}
+        for attempt in (attempt for trial in trials for attempt in trial.attempts):
+            launches.setdefault(attempt.device.id, []).extend(attempt.launches)
         return launches
 
     def judge(self, pair: Pair, outcomes: Outcomes) -> list[Trial]:
@@ -71,8 +72,7 @@ class Job:
         for trial in trials:
             for attempt in trial.attempts:
                 attempt.outcomes = [next(remaining[attempt.device.id]) for _ in attempt.launches]
-            trial.judge()
-        return trials
+        return judged(trials)
 
     def checks(self, pair: Pair, outcomes: Outcomes) -> list[Check]:
         checks = []

@@ -8,7 +8,7 @@ from typing import Any
 from gpudiff.arena import Arena, new_descriptor
 from gpudiff.case import Case
 from gpudiff.engine.tasks import Task, tasks
-from gpudiff.engine.trial import Trial
+from gpudiff.engine.trial import Trial, prepared
 from gpudiff.plan.cover import plan, sized
 from gpudiff.plan.device import MACROS, DeviceInfo
 from gpudiff.plan.launch import Program
@@ -35,7 +35,8 @@ def rehearse(case: Case) -> list[Program]:
         for setup, names in _telling(case, planned):
             arena.clear()
             targets = [(kernels[name], stand_ins[device]) for name, device in names]
-            for attempt in Trial(case, setup, targets, 0, (arena, arena)).attempts:
+            (trial,) = prepared([Trial(case, setup, targets, 0, (arena, arena))])
+            for attempt in trial.attempts:
                 for dispatch in (dispatch for launch in attempt.launches for dispatch in launch.dispatches):
                     if dispatch.program.unreadable:
                         raise dispatch.program.unreadable

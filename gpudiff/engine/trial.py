@@ -1,7 +1,7 @@
 """One setup, taken through every stage for all the kernels and devices that share it."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,10 +38,13 @@ class Attempt:
     images: list[Image] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)  # of the launches that ran
     answer: Answer | None = None  # once judged, the one that the verdict rests on
 
 
 class Trial:
+    """It starts with its inputs drawn. `prepared` and `judged` take it through its other stages."""
+
     def __init__(
         self,
         case: Case,
@@ -65,15 +68,22 @@ class Trial:
             name: Input(data[name], view.type, case.inputs[name].captured is None) for name, view in self.views.items()
         }
         self._references: dict[Model, Reference] = {}
-        precisions = [declared(kernel, scope.on(kernel, device)) for kernel, device in targets]
-        models = [model_of(p, device.api, device.truncates) for p, (_, device) in zip(precisions, targets, strict=True)]
-        scope.shapes.update(zip(case.outputs, self.reference(models[0]).shapes, strict=True))
-        self.outputs: list[View] = [scope[name] for name in case.outputs]
-        self.attempts = []
-        for (kernel, device), precision, model in zip(targets, precisions, models, strict=True):
-            if scope.on(kernel, None).unmet(case.where + kernel.where) is None:
+        self._repeats, self._targets = repeats, []
+        for kernel, device in targets:
+            precision = declared(kernel, scope.on(kernel, device))
+            self._targets.append((kernel, device, precision, model_of(precision, device.api, device.truncates)))
+
+    def evaluate(self) -> None:
+        shapes = self.reference(self._targets[0][-1]).shapes
+        self.scope.shapes.update(zip(self.case.outputs, shapes, strict=True))
+
+    def bind(self) -> None:
+        self.outputs: list[View] = [self.scope[name] for name in self.case.outputs]
+        self.attempts: list[Attempt] = []
+        for kernel, device, precision, model in self._targets:
+            if self.scope.on(kernel, None).unmet(self.case.where + kernel.where) is None:
                 self.attempts.append(attempt := Attempt(self._check(kernel, device), kernel, device, model))
-                self._prepare(attempt, precision, repeats)
+                self._prepare(attempt, precision, self._repeats)
 
     def reference(self, model: Model) -> Reference:
         if model not in self._references:
@@ -132,29 +142,29 @@ class Trial:
         arguments |= {name: value(scope) for name, value in step.args.items() if isinstance(value, Expression)}
         return node._replace(function=(str(step.source), step.entry(scope)), arguments=arguments)
 
-    def judge(self) -> None:
-        """Once every attempt has its outcomes."""
-        answers = [
-            [self._answer(attempt, *pair) for pair in zip(attempt.launches, attempt.outcomes, strict=True)]
-            for attempt in self.attempts
-        ]
+    def read(self) -> None:
+        for attempt in self.attempts:
+            runs = zip(attempt.launches, attempt.outcomes, strict=True)
+            attempt.answers = [self._answer(attempt, *run) for run in runs if run[1].status == "ran"]
+
+    def compare(self) -> None:
         by_model: dict[Model, list[Answer]] = {}
-        for attempt, own in zip(self.attempts, answers, strict=True):
-            by_model.setdefault(attempt.model, []).extend(filter(None, own))
+        for attempt in self.attempts:
+            by_model.setdefault(attempt.model, []).extend(attempt.answers)
         for model, shared in by_model.items():
             if shared:
                 compare(self.reference(model), shared)
-        for attempt, own in zip(self.attempts, answers, strict=True):
-            self._conclude(attempt, own)
 
-    def _answer(self, attempt: Attempt, launch: Launch, outcome: Outcome) -> Answer | None:
-        if outcome.status != "ran":
-            return None
+    def conclude(self) -> None:
+        for attempt in self.attempts:
+            self._conclude(attempt)
+
+    def _answer(self, attempt: Attempt, launch: Launch, outcome: Outcome) -> Answer:
         places = zip(launch.returns, launch.buffers, outcome.returned, strict=True)
         after = [self.arenas[1].bytes(start, buffer.length) if back else None for start, buffer, back in places]
         return Answer.read(self.outputs, attempt.images, after, whole_words=attempt.kernel.backend == "wgpu")
 
-    def _conclude(self, attempt: Attempt, answers: list[Answer | None]) -> None:
+    def _conclude(self, attempt: Attempt) -> None:
         check = attempt.check
         for outcome in attempt.outcomes:
             check.remark = outcome.remark
@@ -163,10 +173,28 @@ class Trial:
             elif outcome.status != "ran":
                 check.status, check.reason, check.message = "fail", outcome.status, outcome.message
                 return
-        ran = list(filter(None, answers))
+        ran = attempt.answers
         failed = [answer for answer in ran if answer.trespass or answer.wrong is not None]
         if ran:
             attempt.answer = (failed or ran)[0]
             conclude(check, self.reference(attempt.model), attempt.answer)
         if 0 < len(failed) < len(ran):
             check.reason, check.message = "unstable", f"wrong in {len(failed)} of {len(ran)} runs: {check.message}"
+
+
+def prepared(trials: list[Trial]) -> list[Trial]:
+    """With their launches."""
+    return _in_step(trials, Trial.evaluate, Trial.bind)
+
+
+def judged(trials: list[Trial]) -> list[Trial]:
+    """Once every attempt has its outcomes."""
+    return _in_step(trials, Trial.read, Trial.compare, Trial.conclude)
+
+
+def _in_step(trials: list[Trial], *stages: Callable[[Trial], None]) -> list[Trial]:
+    """A stage's code stays in the processor's caches, which saves a sixth on small checks."""
+    for stage in stages:
+        for trial in trials:
+            stage(trial)
+    return trials

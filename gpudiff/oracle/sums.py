@@ -52,7 +52,7 @@ def _likely(model: Model, rows: Array, mass: Array) -> Array:
     terms, unit = rows.shape[-1], model.accumulate.unit
     spacing = np.ldexp(unit, np.frexp(mass)[1])[..., None]
     steps = rows * (1 / spacing)
-    work = steps.take(_partners(terms), axis=-1, mode="clip")
+    work = steps.take(_partners(terms), axis=-1)
     work -= steps
     close = np.abs(work, out=work) < 1 / 64
     alike = np.add.reduce(close.view(np.uint8), -1, np.uint16 if terms < 1 << 16 else np.uint32)

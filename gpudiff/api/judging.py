@@ -17,6 +17,8 @@ from gpudiff.results.model import Check
 from gpudiff.text import count
 
 _thread_pools = cache(ThreadpoolController)
+# Once it has freed this, glibc keeps smaller arrays' pages for reuse: see the dynamic threshold in mallopt(3).
+np.empty(1 << 24, np.uint8)
 
 
 class NotJudgedWarning(UserWarning):

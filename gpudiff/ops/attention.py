@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpudiff.dtypes import F32, Array
-from gpudiff.ops.record import Axes, cuttable, op, require
+from gpudiff.ops.record import Axes, op, require
 from gpudiff.ops.special import pivot
 from gpudiff.patterns import Draw, generate, stored
 
@@ -50,7 +50,6 @@ def _mask(draw: Draw) -> Array:
     return mask
 
 
-@cuttable
 def _batches(**arguments: Any) -> Axes:
     ranks = {name: value.ndim for name, value in arguments.items() if hasattr(value, "ndim")}
     return {name: [None if name == "attn_mask" and rank < 4 else 0] for name, rank in ranks.items()}

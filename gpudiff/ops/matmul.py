@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.record import Axes, before, cuttable, op, require
+from gpudiff.ops.record import Axes, before, op, require
 from gpudiff.ops.special import widening
 
 
-@cuttable
 def _batch_and_rows(a: Array, b: Array) -> Axes:
     if a.ndim < 2 or b.ndim < 2:
         return {}
@@ -34,7 +33,6 @@ def matmul(a: Array, b: Array) -> Array:
     return a @ b
 
 
-@cuttable
 def _gemm_rows(a: Array, c: Array | None = None, trans_a: bool = False, **_: Any) -> Axes:
     if a.ndim != 2:
         return {}
@@ -59,7 +57,6 @@ def gemm(
     return y if c is None else y + np.broadcast_to(beta * c, y.shape)
 
 
-@cuttable
 def _weight_rows(weights: Array, x: Array) -> Axes:
     if not weights.ndim == x.ndim == 2:
         return {}

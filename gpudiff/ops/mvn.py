@@ -7,10 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpudiff.dtypes import Array
-from gpudiff.ops.record import Axes, before, cuttable, op, require
+from gpudiff.ops.record import Axes, before, op, require
 
 
-@cuttable
 def _leading(x: Array, axes: int | Sequence[int] = -1, **_: Any) -> Axes:
     return before(min(normalize_axis_tuple(axes, x.ndim), default=0), x=x)
 

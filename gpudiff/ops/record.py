@@ -3,10 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from gpudiff.dtypes import Array, DType, find
 from gpudiff.ops.constructors import UserFunction
@@ -75,19 +73,6 @@ def op(**facts: Any) -> Callable[[Function], Function]:
     return register
 
 
-def cuttable(declare: Callable[..., Axes]) -> Callable[..., Axes]:
-    """Ends the declared axes at one that an input lacks, or along which it counts blocks and not elements."""
-
-    @wraps(declare)
-    def trimmed(**arguments: Any) -> Axes:
-        axes = declare(**arguments)
-        limits = {name: arguments[name].ndim - (arguments[name].dtype.type is np.void) for name in axes}
-        stops = [i for name in axes for i, axis in enumerate(axes[name]) if axis is not None and axis >= limits[name]]
-        return {name: own[: min(stops, default=None)] for name, own in axes.items()}
-
-    return trimmed
-
-
 def before(axis: int | None, /, **arguments: Any) -> Axes:
     """The inputs broadcast against each other, and the axes before `axis` are independent (all, for None)."""
     ranks = {name: value.ndim for name, value in arguments.items() if hasattr(value, "ndim")}
@@ -96,17 +81,14 @@ def before(axis: int | None, /, **arguments: Any) -> Axes:
     return {name: [i - rank + own if i >= rank - own else None for i in leading] for name, own in ranks.items()}
 
 
-@cuttable
 def elementwise(**arguments: Any) -> Axes:
     return before(None, **arguments)
 
 
-@cuttable
 def rowwise(axis: int = -1, **arguments: Any) -> Axes:
     return before(axis, **arguments)
 
 
-@cuttable
 def batchwise(**_: Any) -> Axes:
     """Only `x` has a batch axis, its first."""
     return {"x": [0]}

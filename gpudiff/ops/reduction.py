@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.draws import extremes
-from gpudiff.ops.record import Axes, before, cuttable, op, require, rowwise
+from gpudiff.ops.record import Axes, before, op, require, rowwise
 from gpudiff.ops.special import pivot, top_indices, widening
 from gpudiff.patterns import Draw, stored
 
@@ -21,7 +21,6 @@ def _axes(data: Array, axes: Over) -> tuple[int, ...]:
     return (() if axes is None else normalize_axis_tuple(axes, data.ndim)) or tuple(range(data.ndim))
 
 
-@cuttable
 def _kept(data: Array, axes: Over = None, axis: int | None = None, **_: Any) -> Axes:
     return before(min(_axes(data, axes if axis is None else axis)), data=data)
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.layout import padded
-from gpudiff.ops.record import Axes, batchwise, cuttable, op, require
+from gpudiff.ops.record import Axes, batchwise, op, require
 from gpudiff.ops.special import widening
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
@@ -113,7 +113,6 @@ def conv_transpose(
     return conv(grid.pad(spaced, borders), kernel, b, dilations=dilations, group=group)
 
 
-@cuttable
 def _planes(**_: Any) -> Axes:
     return {"x": [0, 1]}
 

@@ -12,6 +12,7 @@ from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks, find
 from gpudiff.errors import UserError
 from gpudiff.files import raised_at
 from gpudiff.ops import Op
+from gpudiff.ops.record import Axes
 from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
@@ -27,6 +28,13 @@ Region = tuple[slice, ...]  # of an output's leading axes
 
 def part_of(array: Array, region: Region) -> Array:
     return array[region] if region else array
+
+
+def _cuttable(axes: Axes, arrays: Mapping[str, Array]) -> Axes:
+    """Ends an op's declared axes at one that an input lacks, or along which it counts blocks and not elements."""
+    limits = {name: arrays[name].ndim - (arrays[name].dtype.type is np.void) for name in axes}
+    stops = [i for name in axes for i, axis in enumerate(axes[name]) if axis is not None and axis >= limits[name]]
+    return {name: own[: min(stops, default=None)] for name, own in axes.items()}
 
 
 class Input(NamedTuple):
@@ -73,7 +81,7 @@ class Reference:
         arrays = {name: given.data for name, given in self.inputs.items()}
         if self.op.independent is None or all(array.size <= 2 * BLOCK_ELEMENTS for array in arrays.values()):
             return {}, ()
-        axes = self._call(self.op.independent, arrays)
+        axes = _cuttable(self._call(self.op.independent, arrays), arrays)
         along = [tuple(1 if i is None else arrays[name].shape[i] for i in own) for name, own in axes.items()]
         return axes, self._call(lambda **_: np.broadcast_shapes(*along), {})
 

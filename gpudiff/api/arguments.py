@@ -11,9 +11,10 @@ import numpy as np
 
 from gpudiff.backends.python import as_numpy
 from gpudiff.case.checks import check_attr
+from gpudiff.case.load import built_in_op
 from gpudiff.dtypes import DTYPES, F32, Array, find
 from gpudiff.errors import Place, UserError, suggest
-from gpudiff.ops import Op, built_in
+from gpudiff.ops import Op
 from gpudiff.oracle import Input, Model
 from gpudiff.oracle.declared import model_of
 from gpudiff.text import count
@@ -45,9 +46,7 @@ class Precision(TypedDict, total=False):
 @contextmanager
 def op_of(op: str | Function, positional: int) -> Iterator[Op]:
     if isinstance(op, str):
-        if op not in built_in():
-            raise UserError(f"unknown op '{op}'{suggest(op, built_in()) or '; `gpudiff ops` lists them'}")
-        yield built_in()[op]
+        yield built_in_op(op)
     elif inspect.isfunction(op):
         with _borrowed(op) as made:
             yield made

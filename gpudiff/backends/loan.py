@@ -51,8 +51,9 @@ def _fill(word: np.uint64, pieces: Sequence[Array]) -> None:
         piece.fill(word)
 
 
+def _differ(pairs: Sequence[tuple[Array, Array]]) -> bool:
+    return any(np.count_nonzero(old != new) for old, new in pairs)
+
+
 def _same(old: Array, new: Array) -> bool:
-    if old is new or len(old) < PAGED:
-        return old is new or not np.count_nonzero(old.view(np.uint64) != new.view(np.uint64))
-    pairs = list(zip(_pieces(old), _pieces(new), strict=True))
-    return not any(in_shares(lambda share: any(np.count_nonzero(a != b) for a, b in share), pairs))
+    return old is new or not any(in_shares(_differ, list(zip(_pieces(old), _pieces(new), strict=True))))

@@ -66,9 +66,8 @@ class DeviceMemory(Memory):
         cl = self.cl
         self.whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
         host = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
-        memory: Array = cl.enqueue_map_buffer(self.queue, host, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1")[
-            0
-        ]
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        memory: Array = cl.enqueue_map_buffer(self.queue, host, access, 0, size, "u1")[0]
         return memory
 
     def upload(self, launch: Launch, before: list[Array]) -> list[Any]:

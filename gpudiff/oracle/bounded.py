@@ -46,7 +46,7 @@ class Bounded(ArrayMethods):
     @property
     def whole(self) -> float:
         """Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it."""
-        return self._whole if self.base is None else self.base.whole
+        return self.owner._whole
 
     @whole.setter
     def whole(self, whole: float) -> None:

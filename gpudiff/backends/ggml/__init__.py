@@ -112,7 +112,7 @@ class Ggml(Device):
             self._compute(g, [result for _, result in results], stack)
             after = [self._download(tensor) for tensor in whole.values()]
             arrays = {view.name: self._values(result).reshape(view.shape) for view, result in apart}
-        return write_outputs(launch, after, arrays) if arrays else after
+        return write_outputs(launch, after, arrays)
 
     def _buffer(self, slot: int, length: int) -> c_void_p:
         if slot not in self.pool or self.pool[slot][1] < length:

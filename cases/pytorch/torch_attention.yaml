@@ -1,18 +1,17 @@
-title: PyTorch's scaled dot-product attention
+title: Scaled dot-product attention
 op: attention
 sweep:
   T: [f32, f16, bf16]
-  is_causal: [0, 1]
-  D: [8, 20, 64, 128]
-  H: [1, 3]
-  S: {min: 1, max: 300}
-  L: {min: 1, max: 4100}
+  L: {min: 2, max: 8192}
+points: [{T: bf16, L: 8192}]
 inputs:
-  q: {shape: [2, H, S, D], dtype: T}
-  k: {shape: [2, H, L, D], dtype: T}
-  v: {shape: [2, H, L, D], dtype: T}
+  q: {shape: [1, 1, 17, 128], dtype: T}
+  k: {shape: [1, 1, L, 128], dtype: T}
+  v: {shape: [1, 1, L, 128], dtype: T}
 outputs:
   y: {}
 kernels:
-  # FlashAttention rounds the softmax's weights to the inputs' type for the second product.
-  - {name: torch, source: "torch_kernels.py:attention", precision: {operands: T}}
+  - {name: eager, source: "variants.py:eager_attention"}
+  - {name: compiled, source: "variants.py:compiled_attention"}
+  # XLA tunes its kernels for each shape, so it gets only a few.
+  - {name: jax, source: "variants.py:jax_attention", where: "L in [33, 8192]"}

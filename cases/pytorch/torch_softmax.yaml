@@ -1,12 +1,13 @@
-title: PyTorch's softmax
+title: Softmax
 op: softmax
 sweep:
   T: [f32, f16, bf16]
-  rows: {min: 1, max: 40}
-  cols: {min: 1, max: 70000}
+  cols: {min: 2, max: 70000}
 inputs:
-  x: {shape: [rows, cols], dtype: T, layout: any}
+  x: {shape: [4, cols], dtype: T, layout: any}
 outputs:
   y: {}
 kernels:
-  - {name: torch, source: "torch_kernels.py:softmax"}
+  - {name: eager, source: "variants.py:eager_softmax"}
+  - {name: compiled, source: "variants.py:compiled_softmax"}
+  - {name: jax, source: "variants.py:jax_softmax"}

@@ -1,0 +1,13 @@
+title: Hard swish
+op: hard_swish
+sweep:
+  T: [f32, f16, bf16]
+  cols: {min: 125, max: 132}
+inputs:
+  x: {shape: [63, cols], dtype: T}
+outputs:
+  y: {}
+kernels:
+  - {name: eager, source: "variants.py:eager_hard_swish"}
+  - {name: compiled, source: "variants.py:compiled_hard_swish"}
+  - {name: jax, source: "variants.py:jax_hard_swish"}

@@ -1,0 +1,14 @@
+title: L2 norm of each row
+op: reduce_l2
+sweep:
+  T: [f32, f16, bf16]
+  cols: {min: 2, max: 70000}
+inputs:
+  data: {shape: [4, cols], dtype: T}
+outputs:
+  y: {}
+attrs: {axes: [-1], keepdims: false}
+kernels:
+  - {name: eager, source: "variants.py:eager_l2_norm"}
+  - {name: compiled, source: "variants.py:compiled_l2_norm"}
+  - {name: jax, source: "variants.py:jax_l2_norm"}

@@ -1,0 +1,17 @@
+title: Attention written out as matmul, softmax, matmul
+op: attention
+sweep:
+  T: [f32, f16, bf16]
+  L: {min: 2, max: 8192}
+points: [{T: bf16, L: 8192}]
+inputs:
+  q: {shape: [1, 2, 5, 64], dtype: T}
+  k: {shape: [1, 2, L, 64], dtype: T}
+  v: {shape: [1, 2, L, 64], dtype: T}
+outputs:
+  y: {}
+kernels:
+  - {name: eager, source: "variants.py:eager_manual_attention"}
+  - {name: compiled, source: "variants.py:compiled_manual_attention"}
+  # XLA tunes its kernels for each shape, so it gets only a few.
+  - {name: jax, source: "variants.py:jax_manual_attention", where: "L in [33, 8192]"}

@@ -1,0 +1,13 @@
+title: SiLU
+op: silu
+sweep:
+  T: [f32, f16, bf16]
+  cols: {min: 125, max: 132}
+inputs:
+  x: {shape: [63, cols], dtype: T}
+outputs:
+  y: {}
+kernels:
+  - {name: eager, source: "variants.py:eager_silu"}
+  - {name: compiled, source: "variants.py:compiled_silu"}
+  - {name: jax, source: "variants.py:jax_silu"}

@@ -106,7 +106,7 @@ DTYPES = {
         _blocks("q6_k", 256, 210, 208),
     )
 }
-F32 = DTYPES["f32"]
+F32, F16 = DTYPES["f32"], DTYPES["f16"]
 
 _ALIASES = {"float": "f32", "half": "f16", "int": "i32", "uint": "u32", "bfloat16": "bf16", "boolean": "bool"}
 _ALIASES |= {f"{long}{bits}": f"f{bits}" for long in ("float", "fp") for bits in (16, 32)}

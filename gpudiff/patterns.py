@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from gpudiff import decisive
 from gpudiff.dtypes import F32, Array, DType, Shape
 from gpudiff.parallel import in_shares
 
-DRAWS = 1  # goes up whenever a seed gives other numbers, so that the gate does not take them for a baseline's
+DRAWS = 2  # goes up whenever a seed gives other numbers, so that the gate does not take them for a baseline's
 _WINDOW, _STARTS = 1 << 15, 1 << 16
 ORDINARY = ("normal", "integers", "positions", "positive", "negative")
 
@@ -41,6 +42,8 @@ class Draw:
     pattern: str
     shapes: Mapping[str, Shape]  # of every input that is present
     attrs: Mapping[str, Any]  # with the op's defaults
+    name: str = ""
+    peers: Mapping[str, Shape] = field(default_factory=dict)  # the float inputs with this pattern, this one included
 
     def normal(self, room: Array | None = None) -> Array:
         """Sums of two windows, placed at random in two fixed rows. That is 30 times as fast as drawing each number."""
@@ -166,7 +169,13 @@ SPECIAL: dict[str, Callable[[Draw], Array]] = {
     "masked-rows": lambda draw: _hidden(draw, -np.inf, whole_rows=True),
     "lowest": lambda draw: _hidden(draw, draw.dtype.limits[0], whole_rows=True),
 }
-PATTERNS = GENERAL | SPECIAL
+# On these, one term of a long sum decides an output. Ops that reduce get them.
+DECISIVE: dict[str, Callable[[Draw], Array]] = {
+    "balanced": decisive.balanced,
+    "spikes": decisive.spikes,
+    "opposed": lambda draw: GENERAL["positive" if draw.name == next(iter(draw.peers), "") else "negative"](draw),
+}
+PATTERNS = GENERAL | SPECIAL | DECISIVE
 
 
 def generate(draw: Draw, domain: Domain | None = None, room: Array | None = None) -> Array:

@@ -12,14 +12,14 @@ import numpy as np
 from gpudiff.backends.python import as_numpy
 from gpudiff.case.checks import check_attr
 from gpudiff.case.load import built_in_op
-from gpudiff.dtypes import DTYPES, F32, Array, find
+from gpudiff.dtypes import DTYPES, F32, Array, DType, find
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.ops import Op
 from gpudiff.oracle import Input, Model
 from gpudiff.oracle.declared import model_of
 from gpudiff.text import count
 
-Api = Literal["wgsl", "opencl", "cuda"]
+Api = Literal["ieee", "cuda", "opencl", "opencl-embedded", "wgsl", "metal"]
 Float = Literal["f32", "f16", "bf16"]
 Function = Callable[..., Any]
 
@@ -33,13 +33,17 @@ class Approximation(TypedDict):
 
 
 class Precision(TypedDict, total=False):
-    """The arithmetic that a kernel uses, as in a case file. The default is f32, whatever is stored."""
+    """The arithmetic that a kernel uses, as in a case file. By default sums are f32, and other steps may be
+    rounded to the arrays' type.
+    """
 
     accumulate: Float
     intermediates: Float
     operands: Literal[Float, "tf32", "q8"]
     rounding: Literal["nearest", "truncate"]
     fast_math: bool
+    overflow: bool
+    rearranged: bool
     approximation: Approximation
 
 
@@ -138,7 +142,7 @@ def as_input(name: str, value: Any) -> Input:
     return Input(array.astype(dtype.numpy, copy=False), dtype)
 
 
-def checked_model(precision: Precision, api: str) -> Model:
+def checked_model(precision: Precision, types: tuple[DType, DType], api: str) -> Model:
     if api not in get_args(Api):
         raise UserError(f"unknown api '{api}'{suggest(api, get_args(Api))}")
     try:
@@ -148,7 +152,7 @@ def checked_model(precision: Precision, api: str) -> Model:
     for given, keys in ((precision, Precision), (precision.get("approximation", {}), Approximation)):
         for key in given.keys() - keys.__annotations__.keys():
             raise UserError(f"precision has no key '{key}'{suggest(key, keys.__annotations__)}")
-    model = model_of(checked, api)
+    model = model_of(checked, types, api)
     if not model.relative + model.absolute < np.inf:
         raise UserError("an approximation must be finite")
     return model

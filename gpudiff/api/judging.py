@@ -13,7 +13,10 @@ from gpudiff.api.arguments import Api, Function, Precision, as_input, by_name, c
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.oracle import Reference
+from gpudiff.oracle.declared import default_types
+from gpudiff.oracle.overflow import safe_inputs
 from gpudiff.results.model import Check
+from gpudiff.results.wording import UNJUDGED
 from gpudiff.text import count
 
 _thread_pools = cache(ThreadpoolController)
@@ -30,7 +33,7 @@ class Verdict:
     """It is true only for a pass."""
 
     status: Literal["pass", "fail", "weak"]
-    reason: str | None  # "value", "nonfinite" or "shape" for a failure; a sentence for a weak verdict
+    reason: str | None  # "value", "nonfinite", "imprecise", "overflow" or "shape"; a sentence for a weak verdict
     message: str
     worst: float | None = None  # the largest error over its budget; above 1 fails
     rms: float | None = None
@@ -51,13 +54,14 @@ def check(
     /,
     *args: Any,
     precision: Precision | None = None,
-    api: Api = "wgsl",
+    api: Api = "ieee",
     **kwargs: Any,
 ) -> Verdict:
     """Judge a kernel's output, or a tuple of outputs, against `op(*args, **kwargs)`.
 
     `op` is a built-in op's name or a plain numpy function. Give every array in the dtype that the kernel had.
-    `api` says whose accuracy the kernel's arithmetic has; WGSL's is the loosest. A bad call raises UserError.
+    `api` says whose accuracy the kernel's arithmetic has; the default suits PyTorch, JAX, Triton and numpy.
+    A bad call raises UserError.
     """
     several = isinstance(actual, tuple) or (isinstance(actual, list) and any(getattr(x, "ndim", 0) for x in actual))
     given = list(actual) if several else [actual]
@@ -72,8 +76,9 @@ def check(
             for value, output in zip(given, outputs, strict=True):
                 if output and (value is arguments[name] or np.shares_memory(output.data, tensor.data)):
                     raise UserError(f"the output shares its memory with '{name}'; give a copy from before the kernel")
-        model = checked_model(precision or {}, api)
-        reference = Reference(found, inputs, attrs, [x and x.dtype for x in outputs], model)
+        dtypes = [x and x.dtype for x in outputs]
+        model = checked_model(precision or {}, default_types((x.dtype for x in inputs.values()), dtypes), api)
+        reference = Reference(found, inputs, attrs, dtypes, model)
         return _verdict(reference, Answer(names, [x and x.data for x in outputs], [None] * len(outputs)))
 
 
@@ -83,7 +88,7 @@ def assert_close(
     /,
     *args: Any,
     precision: Precision | None = None,
-    api: Api = "wgsl",
+    api: Api = "ieee",
     **kwargs: Any,
 ) -> None:
     """As `check`, but a failure or a weak verdict raises AssertionError. It warns of elements that were not judged."""
@@ -108,12 +113,16 @@ def _verdict(reference: Reference, answer: Answer) -> Verdict:
     assert found.status != "skip"
     parts = answer.comparisons.values()
     elements, wrong = sum(part.elements for part in parts), sum(part.wrong for part in parts)
-    unjudged = elements - sum(part.judged for part in parts)
+    unjudged = found.unjudged
     message = {
         "pass": f"{op}: the worst error is {found.worst:.2g} of its budget",
         "weak": f"{op}: nothing shows that this is right, as {found.reason}",
         "fail": f"{op}: {wrong:,} of {count(elements, 'element')} wrong; worst {found.message}",
     }[found.status]
+    if found.status == "fail" and not wrong:
+        message = f"{op}: {found.message}"
+    if found.reason == "overflow":
+        message += f"; {safe_inputs([reference])}"
     if unjudged:
-        message += f"; {unjudged:,} of {count(elements, 'element')} not judged (NaN, overflow or no bounded budget)"
+        message += f"; {unjudged:,} of {count(elements, 'element')} not judged ({UNJUDGED})"
     return Verdict(found.status, found.reason, message, found.worst, found.rms, elements, wrong, unjudged)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -61,6 +62,11 @@ class Device(ABC):
 
 def has_module(name: str) -> bool:
     return importlib.util.find_spec(name) is not None
+
+
+def shader_api() -> str:
+    """Whose accuracy a runtime's GPU kernels get, where it states none: that of the hardware's own functions."""
+    return "metal" if sys.platform == "darwin" else "wgsl"
 
 
 def slug(name: str) -> str:

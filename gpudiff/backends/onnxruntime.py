@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.backends.arrays import from_bytes
-from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
+from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, shader_api
 from gpudiff.backends.onnx_device import OnnxDevice
 from gpudiff.backends.onnx_model import model
 from gpudiff.backends.onnx_ops import TYPES, Onnx, onnx_type
@@ -80,7 +80,7 @@ class OnnxRuntime(OnnxDevice):
             id=f"onnxruntime:{short.lower()}",
             name=f"{short} provider" + " on lavapipe" * (software and provider == _WEBGPU),
             driver=f"{driver}, WebGPU plugin {plugin.ep_metadata['version']}" if plugin else driver,
-            api="wgsl",
+            api="ieee" if provider in (_CPU, _CUDA) else shader_api(),
             hardware=not software,
         )
         self.probe()

@@ -102,9 +102,9 @@ class OpenCL(Device):
             id=f"opencl:{platform if on_cpu else slug(device.name)}",
             name=device.name.strip(),
             driver=f"{vendor} {device.driver_version.removeprefix(vendor).strip()}",
-            api="opencl",
+            api="opencl-embedded" if device.profile == "EMBEDDED_PROFILE" else "opencl",
             hardware=not on_cpu,
-            truncates=total == 1,
+            truncates=tuple(name for name, does in (("f32", total == 1), ("f16", self._truncates_half())) if does),
             quirks=[TRUNCATES] * (total == 1)
             + ["no half arithmetic (cl_khr_fp16)"] * ("cl_khr_fp16" not in self.extensions),
             macros=dict.fromkeys(self.extensions, "1") | {"__OPENCL_VERSION__": "{}{}0".format(*version)},
@@ -116,6 +116,11 @@ class OpenCL(Device):
             f16="cl_khr_fp16" in self.extensions,
             queues=not self.in_place or have_room_for(2 * GROUP_BUFFERS),
         )
+
+    def _truncates_half(self) -> bool:
+        """cl_khr_fp16 lets a device offer only rounding to zero."""
+        nearest = self.cl.device_fp_config.ROUND_TO_NEAREST
+        return "cl_khr_fp16" in self.extensions and not self.device.half_fp_config & nearest
 
     def _probe(self, on_cpu: bool) -> tuple[bool, float]:
         """Whether kernels work directly in our memory, and the rounding probe's sum."""

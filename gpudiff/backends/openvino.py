@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.backends.arrays import from_bytes, read_inputs, write_outputs
-from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module
+from gpudiff.backends.base import Device, Driver, Fault, Skip, has_module, shader_api
 from gpudiff.backends.call import Call, only
 from gpudiff.backends.onnx_device import OnnxDevice
 from gpudiff.backends.onnx_model import model
@@ -57,7 +57,7 @@ class OpenVino(OnnxDevice):
             id=f"openvino:{name.partition('.')[0].lower()}",
             name=core.get_property(name, "FULL_DEVICE_NAME").strip(),
             driver=f"OpenVINO {ov.__version__.partition('-')[0]}",
-            api="wgsl",
+            api="ieee" if name == "CPU" else shader_api(),
             hardware=name != "CPU",
         )
         self.probe()

@@ -32,8 +32,7 @@ def find() -> list[Callable[[], Device]]:
 
 class Python(Device):
     def __init__(self) -> None:
-        # The function may use any API, so it gets the loosest.
-        self.info = DeviceInfo("python:local", "Python functions", f"Python {platform.python_version()}", "wgsl")
+        self.info = DeviceInfo("python:local", "Python functions", f"Python {platform.python_version()}", "ieee")
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> list[Array]:
         node = launch.node

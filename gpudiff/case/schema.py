@@ -109,15 +109,19 @@ class Approximation(Section):
 @dataclass(kw_only=True)
 class Precision(Section):
     accumulate: Expression | None = None
-    """The type of running sums: f32, f16 or bf16."""
+    """The type of running sums: f32, the default, f16 or bf16."""
     intermediates: Expression | None = None
-    """The type of other arithmetic: f32, f16 or bf16."""
+    """The type of other arithmetic: f32, f16 or bf16. By default a step may be rounded to the tensors' type."""
     operands: Expression | None = None
     """What a matrix product's operands are rounded to: f32, f16, bf16, tf32 or q8."""
     rounding: Literal["nearest", "truncate"] | None = None
     """How additions round."""
     fast_math: bool | None = None
     """The kernel uses fast, less accurate functions."""
+    overflow: bool | None = None
+    """A step in f16 may overflow. Elements that depend on one are not judged."""
+    rearranged: bool | None = None
+    """Terms that cancel enter its sums, as in Winograd's convolution, or a total less a prefix."""
     approximation: Approximation | None = None
     """A deliberate approximation, with its size and reason."""
 

@@ -55,6 +55,10 @@ class Bench:
         """Starts a stage, which may also take only a part of the run's time."""
         self._stage = Allowance(Limits(checks, self._whole.limits.seconds * _STAGE_TIME))
 
+    def begin_with(self, allowance: Allowance) -> None:
+        """Starts a stage that may take all of another allowance."""
+        self._whole, self._stage = allowance, Allowance(allowance.limits)
+
     def _spend(self, cost: int) -> None:
         self._stage.checks -= cost
         self._whole.checks -= cost
@@ -71,7 +75,9 @@ class Bench:
         self.known |= {setup.name: found.get(setup.name) for setup in new}
         return [check for name in wanted if (check := self.known[name])]
 
-    def trials(self, setups: Sequence[Setup], redraw: int = 0, kernel: Kernel | None = None) -> list[Trial]:
+    def trials(
+        self, setups: Sequence[Setup], redraw: int = 0, kernel: Kernel | None = None, nudged: bool = False
+    ) -> list[Trial]:
         """Valid until the next call. A `redraw` takes other numbers from the same patterns."""
         if not setups:
             return []
@@ -83,7 +89,8 @@ class Bench:
         options = self.session.options
         self.session.options = dataclasses.replace(options, seed=options.seed + redraw)
         try:
-            trials = self.session.trials(case, [Task(setup, [(self.kernel.name, self.device)]) for setup in setups])
+            tasks = [Task(setup, [(self.kernel.name, self.device)]) for setup in setups]
+            trials = self.session.trials(case, tasks, nudged)
         except UserError:  # the case allows a point that its op or its launch cannot take
             trials = None
         finally:

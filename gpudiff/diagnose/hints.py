@@ -4,23 +4,27 @@ import contextlib
 
 import numpy as np
 
-from gpudiff.diagnose import precision, symptoms
+from gpudiff.diagnose import symptoms
 from gpudiff.diagnose.bench import Bench, Spent, spread
 from gpudiff.diagnose.inputs import input_range
 from gpudiff.diagnose.places import places
 from gpudiff.diagnose.sample import Sample, samples_of
 from gpudiff.diagnose.space import setup_of
 from gpudiff.diagnose.triggers import triggers
-from gpudiff.results.model import Check
+from gpudiff.oracle.overflow import safe_inputs
+from gpudiff.results.model import NUMERIC, Check
 from gpudiff.results.summary import Row
 
-WRONG_OUTPUT = ("value", "nonfinite", "unwritten")
+WRONG_OUTPUT = ("value", "nonfinite", "overflow", "unwritten")
 FLAKY = "not repeatable: a failing check passed when run again, so suspect a race or uninitialised memory"
+FINITE_MATH = "fails only on infinite inputs, which its compiler may assume away; mask with a finite number instead"
 _SAMPLES, _SAMPLE_SIZE = 5, 1 << 14
 _CLAUSES = 2
 
 
 def what(bench: Bench, reason: str) -> str | None:
+    if reason == "overflow":
+        return _safe_inputs(bench)
     if reason not in WRONG_OUTPUT:
         return None
     failures = bench.having("fail")
@@ -32,11 +36,9 @@ def what(bench: Bench, reason: str) -> str | None:
             clauses += symptoms.left_alone(bench, samples)
         elif samples:
             clauses += symptoms.stray_reads(samples)
-            factors = list(symptoms.row_factors(samples))
-            clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *factors][:1]
+            clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *symptoms.row_factors(samples)][:1]
             if not any(symptoms.SAME_FACTOR in clause for clause in clauses):  # which rounding never gives
-                clauses += (lower := list(precision.lower_precision(bench, samples, bool(factors))))
-                vague += () if lower else precision.close(failures)
+                vague += symptoms.close(failures)
         if any(places(samples)):
             # One fault is often of two kinds, such as NaN past a buffer's end and a wrong value inside it.
             others = _modest([check for check in failures if check.reason in WRONG_OUTPUT and not check.stress])
@@ -47,8 +49,31 @@ def what(bench: Bench, reason: str) -> str | None:
     return "; ".join((clauses + vague)[:_CLAUSES]) or None
 
 
+def _safe_inputs(bench: Bench) -> str | None:
+    """From the largest failure of each pattern, as a longer sum overflows sooner."""
+    largest = {check.values: check for check in bench.having("fail") if check.reason == "overflow"}
+    with contextlib.suppress(Spent):
+        trials = bench.trials([setup_of(check) for check in largest.values()])
+        return safe_inputs([trial.reference(trial.attempts[0].model) for trial in trials])
+    return None
+
+
+def only_infinite(bench: Bench) -> str | None:
+    """Whether the kernel is wrong only on inputs that its API lets a compiler rule out."""
+    failures = bench.having("fail")
+    with contextlib.suppress(Spent):
+        for check in {check.values: check for check in reversed(failures)}.values():
+            [trial] = bench.trials([setup_of(check)])
+            floats = [given.data for given in trial.inputs.values() if given.dtype.is_float]
+            if check.reason not in NUMERIC or trial.attempts[0].model.ieee or all(np.isfinite(x).all() for x in floats):
+                return None
+        return FINITE_MATH
+    return None
+
+
 def _samples(bench: Bench, checks: list[Check], output: int | None = None) -> list[Sample]:
-    return samples_of(bench.trials([setup_of(check) for check in checks]), output)
+    samples = samples_of(bench.trials([setup_of(check) for check in checks]), output)
+    return [sample for sample in samples if sample.wrong.any()]
 
 
 def _modest(failures: list[Check]) -> list[Check]:

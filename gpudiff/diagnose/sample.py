@@ -33,6 +33,6 @@ class Sample:
 def samples_of(trials: list[Trial], output: int | None = None) -> list[Sample]:
     """Every trial in which the output is wrong. By default that is the first that is wrong in any of them."""
     answers = [(trial, answer) for trial in trials if (answer := trial.attempts[0].answer)]
-    wrong = [(trial, answer, i) for trial, answer in answers for i, part in answer.comparisons.items() if part.miss]
+    wrong = [(trial, answer, i) for trial, answer in answers for i, part in answer.comparisons.items() if part.failed]
     chosen = min((i for _, _, i in wrong), default=None) if output is None else output
     return [Sample(trial, answer, i) for trial, answer, i in wrong if i == chosen]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gpudiff.case import Case
 from gpudiff.diagnose import hints
+from gpudiff.diagnose.advice import advise
 from gpudiff.diagnose.bench import Allowance, Bench, Limits, Spent
 from gpudiff.diagnose.shrink import nearest_pass, shrink
 from gpudiff.diagnose.space import setup_of
@@ -14,8 +15,10 @@ from gpudiff.engine import Session
 from gpudiff.judge.verdict import failure_detail
 from gpudiff.results.model import Check, Diagnosis, Results
 from gpudiff.results.summary import Cell, Row, summarise
+from gpudiff.results.wording import kinds
 
 UNEXPECTED, EXPECTED = Limits(8000, 40), Limits(3000, 10)  # for a whole run
+ADVICE = Limits(100_000, 120)
 # Checks of one kernel on one device. Each stage has its own, so that none starves the next.
 _SHRINKING, _TRIGGERS, _LOOKING = 250, 300, 100
 _NOT_RERUN = {"timeout", "compile"}
@@ -31,10 +34,26 @@ def diagnose(session: Session, cases: Sequence[Case], results: Results, limits: 
     kernels = {f"{case.name}/{kernel.name}": (case, kernel) for case in cases for kernel in case.kernels}
     rows = summarise(results)
     for verdict, default in (("fail", UNEXPECTED), ("caught", EXPECTED)):
-        whole = Allowance(limits or default)
+        whole, benches = Allowance(limits or default), []
         for row, device, cell in _in_turn(session, rows, verdict):
-            bench = Bench(session, *kernels[row.name], device, cell.checks, whole)
+            benches.append(bench := Bench(session, *kernels[row.name], device, cell.checks, whole))
             results.diagnoses += _of_replay(bench, row) if results.selection.only else _of_kernel(bench, row)
+        # Advice needs all of a kernel's checks. A known bug needs none.
+        if not rows[0].partial and (limits or verdict == "fail"):
+            whole = Allowance(limits or ADVICE)
+            for bench in benches:
+                _add_advice(bench, whole, results.diagnoses)
+
+
+def _add_advice(bench: Bench, allowance: Allowance, diagnoses: list[Diagnosis]) -> None:
+    bench.begin_with(allowance)
+    if bench.simulated or not (advice := advise(bench)):
+        return
+    key = bench.case.name, bench.kernel.name, bench.device
+    if not (first := next((d for d in diagnoses if (d.case, d.kernel, d.device) == key), None)):
+        diagnoses.append(first := Diagnosis(*key, kinds(bench.having("fail"))[0]))
+    first.hints.append(str(advice))
+    first.precision = advice.keys
 
 
 def _in_turn(session: Session, rows: list[Row], verdict: str) -> Iterator[tuple[Row, str, Cell]]:
@@ -55,7 +74,7 @@ def _of_replay(bench: Bench, row: Row) -> Iterator[Diagnosis]:
 
 
 def _of_kernel(bench: Bench, row: Row) -> Iterator[Diagnosis]:
-    reasons = list(dict.fromkeys(str(check.reason) for check in bench.having("fail")))
+    reasons = kinds(bench.having("fail"))
     found = [Diagnosis(row.kernel.case, row.kernel.name, bench.device, reason) for reason in reasons]
     # A kernel that has hung once may hang at any new point.
     probed = [] if "timeout" in reasons else [diagnosis for diagnosis in found if diagnosis.reason not in _NOT_RERUN]
@@ -64,12 +83,14 @@ def _of_kernel(bench: Bench, row: Row) -> Iterator[Diagnosis]:
         shrink(bench, diagnosis.reason)
     bench.begin(_TRIGGERS if probed == found else 0)
     when = hints.when(bench, row)
+    bench.begin(_LOOKING if probed == found else 0)
+    finite = hints.only_infinite(bench)
     for diagnosis in probed:
         bench.begin(_LOOKING)
         _complete(bench, diagnosis)
     said: set[str] = set()
     for diagnosis in found:
-        diagnosis.hints = [line for line in (*diagnosis.hints, when) if line and line not in said]
+        diagnosis.hints = [line for line in (*diagnosis.hints, when, finite) if line and line not in said]
         said.update(diagnosis.hints)
         if diagnosis.smallest or diagnosis.hints:
             yield diagnosis

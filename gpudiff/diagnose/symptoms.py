@@ -7,12 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudiff.diagnose.bench import Bench
+from gpudiff.diagnose.inputs import outward
 from gpudiff.diagnose.sample import Sample
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import F32, Array
 from gpudiff.plan.images import MIN_GUARD
+from gpudiff.results.model import Check
 
 SAME_FACTOR = "the same factor"
 _MANY = 8  # wrong elements that must agree
+_CLOSE = 2e-3  # of the largest output
 
 
 def left_alone(bench: Bench, samples: list[Sample]) -> Iterator[str]:
@@ -115,3 +118,12 @@ def _among_expected(sample: Sample, values: Array) -> Array:
     expected, budget = sample.expected.ravel()[order], sample.budget.ravel()[order]
     near = np.clip(np.searchsorted(expected, values) + np.array([[-1], [0]]), 0, expected.size - 1)
     return np.asarray((np.abs(expected[near] - values) <= budget[near]).any(0))
+
+
+def close(failures: list[Check]) -> Iterator[str]:
+    """A wrong index or a lost term is far out somewhere, among enough failures."""
+    if len(failures) >= 5 and all(c.dtype == "f32" and c.reason in ("value", "imprecise") for c in failures):
+        # The largest error over the largest output, to within a factor of 2 below.
+        largest = F32.unit * max(math.inf if check.ulp is None else check.ulp for check in failures)
+        if 0 < largest <= _CLOSE:
+            yield f"close: no error seen is over {outward(2 * largest, up=True):g} of the largest output"

@@ -9,6 +9,7 @@ from typing import Any
 from gpudiff.arena import Arena, Pair
 from gpudiff.backends.worker import Outcome
 from gpudiff.case import Case, load_case
+from gpudiff.engine.measure import Gauge
 from gpudiff.engine.tasks import Batch
 from gpudiff.engine.trial import Trial, judged, prepared
 from gpudiff.errors import UserError
@@ -46,7 +47,7 @@ class Job:
     """It can prepare a batch in one pair of arenas while the devices work on the other's."""
 
     def __init__(self) -> None:
-        self.gallery = Gallery()
+        self.gallery, self._gauge = Gallery(), Gauge()
         self._arena = cache(Arena)
         self._prepared: dict[Pair, list[Trial]] = {}
 
@@ -58,7 +59,7 @@ class Job:
         trials = []
         for setup, names in batch.tasks:
             targets = [(kernels[kernel], batch.devices[device]) for kernel, device in names]
-            trials.append(Trial(case, setup, targets, batch.seed, arenas, batch.repeats))
+            trials.append(Trial(case, setup, targets, batch.seed, arenas, batch.repeats, batch.nudged))
         self._prepared[pair] = prepared(trials)
         launches: Launches = {}
         for attempt in (attempt for trial in trials for attempt in trial.attempts):
@@ -79,6 +80,7 @@ class Job:
         for trial in self.judge(pair, outcomes):
             for attempt in trial.attempts:
                 checks.append(check := attempt.check)
+                self._gauge.measure(trial, attempt)
                 if check.status == "fail" and attempt.answer and self.gallery.admit(check):
                     check.detail = failure_detail(trial.reference(attempt.model), attempt.answer)
         return checks

@@ -73,6 +73,7 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
     needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
     session.fleet.start(needed, patterns)
     from gpudiff.engine.describe import describe  # not sooner, so that the drivers load meanwhile
+    from gpudiff.engine.measure import record
 
     plans = {case: setups_for(case, only, options) for case in chosen}
 
@@ -101,6 +102,7 @@ def _check(session: Session, paths: list[Path], results: model.Results, progress
                 progress(done, total)
     finally:
         results.checks = [check for order in sorted(finished) for check in finished[order]]
+        record(results.kernels, results.checks)
     return cases
 
 

@@ -54,7 +54,7 @@ class Session:
         self.fleet.wait()
         return {id_: handle.info for id_, handle in self.fleet.handles.items() if handle.backend in wanted}
 
-    def trials(self, case: Case, tasks: list[Task]) -> list["Trial"]:
+    def trials(self, case: Case, tasks: list[Task], nudged: bool = False) -> list["Trial"]:
         """One batch, judged in this thread, so the case may be one that no file holds. Valid until the next call."""
         from gpudiff.engine.crew import outcomes_of
         from gpudiff.engine.job import Job
@@ -63,7 +63,7 @@ class Session:
         self._dismiss()
         self._job = self._job or Job()
         pair = self._pairs[0][0]
-        started = self._launch(pair, self._job.prepare(pair, case, self._batch(tasks)))
+        started = self._launch(pair, self._job.prepare(pair, case, self._batch(tasks)._replace(nudged=nudged)))
         return self._job.judge(pair, outcomes_of(started))
 
     def checks(self, work: Sequence[tuple[Case, list[Task]]]) -> Iterator[tuple[int, list[Check]]]:

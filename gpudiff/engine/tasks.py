@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     devices: dict[str, DeviceInfo]
     seed: int
     repeats: int
+    nudged: bool = False  # every float input is moved by a few units in its last place
 
 
 def tasks(

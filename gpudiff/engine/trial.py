@@ -13,12 +13,12 @@ from gpudiff.case.model import COMPILED
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.oracle import Input, Model, Reference
-from gpudiff.oracle.declared import declared, model_of
+from gpudiff.oracle.declared import as_compiled, declared, default_types, model_of
 from gpudiff.plan.bind import dispatches
 from gpudiff.plan.data import draw_inputs
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.images import Image, Images
-from gpudiff.plan.launch import Launch, Node
+from gpudiff.plan.launch import Launch, Node, Program
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, check_id, is_stress
 from gpudiff.plan.views import View
@@ -35,6 +35,7 @@ class Attempt:
     kernel: Kernel
     device: DeviceInfo
     model: Model
+    programs: list[Program] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
@@ -53,6 +54,7 @@ class Trial:
         seed: int,
         arenas: tuple[Arena, Arena],
         repeats: int = 1,
+        nudged: bool = False,
     ) -> None:
         self.case, self.setup, self.arenas = case, setup, arenas
         self.scope = scope = Scope(case, setup.point, setup.layout)
@@ -63,19 +65,24 @@ class Trial:
         self._images = Images(arenas[0], self.views.values(), huge=bool(coins & 8))
         alone = {} if scope.shared_buffers() else self.views
         rooms = {name: room for name, view in alone.items() if (room := self._images.room(view)) is not None}
-        self._data = data = draw_inputs(scope, setup, self.attrs, seed, rooms)
+        self._data = data = draw_inputs(scope, setup, self.attrs, seed, rooms, nudged)
         self.inputs = {
             name: Input(data[name], view.type, case.inputs[name].captured is None) for name, view in self.views.items()
         }
-        self._references: dict[Model, Reference] = {}
+        self._dtypes = [scope.output_dtype(output) if scope.wants(output) else None for output in case.outputs.values()]
+        self.types = default_types((view.type for view in self.views.values()), self._dtypes)
         self._repeats, self._targets = repeats, []
         for kernel, device in targets:
             precision = declared(kernel, scope.on(kernel, device))
-            self._targets.append((kernel, device, precision, model_of(precision, device.api, device.truncates)))
+            self._targets.append((kernel, device, precision, self.model(precision, device)))
+
+    def model(self, precision: dict[str, Any], device: DeviceInfo, programs: Sequence[Program] = ()) -> Model:
+        return as_compiled(model_of(precision, self.types, device.api, device.truncates), programs)
 
     def evaluate(self) -> None:
-        shapes = self.reference(self._targets[0][-1]).shapes
-        self.scope.shapes.update(zip(self.case.outputs, shapes, strict=True))
+        model, place = self._targets[0][-1], self.case.op_place
+        self._reference = Reference(self.case.op, self.inputs, self.attrs, self._dtypes, model, place)
+        self.scope.shapes.update(zip(self.case.outputs, self._reference.shapes, strict=True))
 
     def bind(self) -> None:
         self.outputs: list[View] = [self.scope[name] for name in self.case.outputs]
@@ -86,16 +93,7 @@ class Trial:
                 self._prepare(attempt, precision, self._repeats)
 
     def reference(self, model: Model) -> Reference:
-        if model not in self._references:
-            scope = self.scope
-            dtypes = [
-                scope.output_dtype(output) if scope.wants(output) else None for output in self.case.outputs.values()
-            ]
-            try:
-                self._references[model] = Reference(self.case.op, self.inputs, self.attrs, dtypes, model)
-            except UserError as error:
-                raise UserError(error.message, error.place or self.case.op_place) from None
-        return self._references[model]
+        return self._reference.under(model)
 
     def _check(self, kernel: Kernel, device: DeviceInfo) -> Check:
         case, setup = self.case, self.setup
@@ -125,6 +123,8 @@ class Trial:
         own_kernels = kernel.backend not in COMPILED
         node = self._node(kernel, scope, precision) if own_kernels else None
         steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
+        attempt.programs = [step.program for step in steps]
+        attempt.model = as_compiled(attempt.model, attempt.programs)
         for _ in range(repeats):
             returns = [self.arenas[1].take(buffer.length) for buffer in buffers]
             attempt.launches.append(Launch(f"{case.name}/{kernel.name}", buffers, returns, steps, node, self._mirrored))

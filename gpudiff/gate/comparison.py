@@ -12,7 +12,7 @@ from gpudiff.gate.scope import asked_for, seeds_behind
 from gpudiff.results.merge import Merged, gaps_of
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Row, exit_code, summarise
-from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT
+from gpudiff.results.wording import NOT_CAUGHT, why_weak
 from gpudiff.text import count
 
 
@@ -53,7 +53,7 @@ def _verdict_changes(row: Row, entries: dict[str, Entry]) -> Iterator[Change]:
     elif row.verdict == "weak" and not any(
         pool.judged or pool.weak for entry in before for pool in entry.pools.values()
     ):
-        yield Change("coverage lost", ALL_WEAK, row.name)
+        yield Change("coverage lost", why_weak(row.cells.values()), row.name)
 
 
 def _absences(

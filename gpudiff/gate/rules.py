@@ -15,7 +15,7 @@ from typing import NamedTuple
 from gpudiff.gate.baseline import Entry, Pool
 from gpudiff.gate.changes import Change, Kind
 from gpudiff.gate.pools import by_pattern, excess, inexact, newly_failing, pool_of, typical_rms
-from gpudiff.results.model import Check
+from gpudiff.results.model import NUMERIC, Check
 from gpudiff.results.summary import NO_EVIDENCE, Cell
 from gpudiff.results.wording import easiest, failure_tally
 from gpudiff.text import count
@@ -27,7 +27,6 @@ FAITHFUL_ULP = 1.0  # an error within this is rounding, however small it was bef
 SIGMAS = 3.0  # for checks that flip one way against those that flip the other
 BOUNDLESS = 1e20  # an error over a budget of zero has no size to compare
 
-NUMERIC = {"value", "nonfinite"}  # the data decide between these, and whether they show at all
 STRUCTURAL = {"compile", "overrun", "unwritten", "input-changed"}  # no seed excuses one more of these
 REPEATED = NUMERIC | {"overrun", "unwritten", "input-changed"}  # called `unstable` if only some repeats show them
 CUT_SHORT = {"crash", "timeout"}  # the checks after these may be skipped
@@ -149,7 +148,7 @@ class Rules:
         """A known NaN under one pattern must not cover for a slight error that has become NaN under another."""
         for pair in self.pairs if self.repeatable else ():
             for reason, now in pair.now.fail.items():
-                if reason != "value" and now > (then := pair.then.fail.get(reason, 0)):
+                if reason not in ("imprecise", "value") and now > (then := pair.then.fail.get(reason, 0)):
                     message = f"`{reason}` failures on {pair.pattern} inputs grew from {then:,} to {now:,}"
                     return self.change("worse", message, easiest(c for c in pair.checks if c.reason == reason))
         return None

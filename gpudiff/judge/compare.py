@@ -1,6 +1,7 @@
 """One output against its expected values, a block at a time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,28 +16,35 @@ CAP = 1e30  # of an error over its budget, so that results stay finite
 # Errors below this share of the largest output never fail: a clamped exp is not a bug.
 _FLOOR = F32.unit**2
 _EXACT = 1e-300  # a budget of 0 that can be divided by
+# Errors up to these need no test of typical error, which would cost a simulation.
+_SHORT_SUMS = 16  # slack, in f32: the bound is then as sharp
+_TYPICAL_RMS, _TYPICAL_WORST = 1, 5  # times the budget over the slack
+_F32_RMS, _F32_WORST = 3 * F32.unit, 16 * F32.unit  # of the values' RMS, and of the largest
+_STORE = 1.1  # units of roundoff, in a narrow output
 
 
 class Target:
     """A block of expected values, made ready once for all the kernels and devices that share it."""
 
     def __init__(self, expected: Expected, dtype: DType) -> None:
-        self.dtype, self.accept = dtype, expected.accept
+        self.dtype, self.accept, self.trace = dtype, expected.accept, expected.trace
+        self.overflows = expected.overflows
         value, budget = expected.value, expected.budget
         size = np.abs(value, dtype=np.float64)
         self.top, widest = float(size.max(initial=0)), float(budget.max(initial=0))
         self.unjudged: Array | None = None
         self.infinite = not self.top < math.inf
         if self.infinite or not widest < math.inf:
-            self.unjudged = ~(budget < np.inf) | np.isnan(value)
+            self.unjudged = ~(budget < np.inf) | (np.isnan(value) & (budget != 0))
             budget = np.where(self.unjudged, np.inf, budget)
             finite = ~self.unjudged & (size < np.inf)
             self.top, widest = float(size.max(initial=0, where=finite)), float(budget.max(initial=0, where=finite))
         self.value = value
-        floor = max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT
+        self.floor = floor = max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT
         self.budget = budget if budget.min(initial=floor) >= floor else np.maximum(budget, floor)
         self.judged = value.size - (0 if self.unjudged is None else int(self.unjudged.sum()))
         self.tells_from_zero = widest < self.top or bool((size > self.budget).any())
+        self.tells_from_zero |= self.infinite and bool((~np.isfinite(value) & (self.budget < np.inf)).any())
 
     def errors(self, actual: Array) -> Array:
         """0 where an element is not judged; NaN or infinite where a finite number was due."""
@@ -48,9 +56,28 @@ class Target:
         np.abs(errors, out=errors)
         if self.infinite:  # WGSL has no infinities to rely on, so the end of the range will do for one
             errors[np.isinf(value) & (actual.astype(np.float64) * np.sign(value) >= self.dtype.limits[1])] = 0
+            errors[np.isnan(value) & ~np.isfinite(actual)] = 0
+            if self.overflows is not None:  # a step that overflows too may give NaN
+                errors[self.overflows & np.isnan(actual)] = 0
         if self.unjudged is not None:
             errors[self.unjudged] = 0
         return errors
+
+    def is_plainly_typical(self, errors: Array, largest: float, worst: float, squares: float, narrow: bool) -> bool:
+        """Whether the errors are no more than the most accurate kernels make. `narrow` steps have wide budgets."""
+        slack, value = self.trace.slack, self.value
+        if not largest or not self.dtype.is_float:
+            return True
+        if self.dtype is not F32:
+            allowed = np.maximum(np.abs(value), self.dtype.tiny) * (_STORE * self.dtype.unit)
+            return not (errors > allowed + _F32_WORST * self.top).any()
+        if not narrow and slack <= _SHORT_SUMS:
+            return True
+        if not narrow and worst * slack <= _TYPICAL_WORST and squares * slack**2 <= _TYPICAL_RMS * errors.size:
+            return True
+        if self.unjudged is not None:
+            value = np.where(self.unjudged | ~np.isfinite(value), 0, value)
+        return bool(largest <= _F32_WORST * self.top and np.vdot(errors, errors) <= _F32_RMS**2 * np.vdot(value, value))
 
     def ratios(self, errors: Array) -> Array:
         return np.asarray(np.fmin(errors / self.budget, CAP))
@@ -77,9 +104,23 @@ class Miss(NamedTuple):
     bits: int
 
 
+class Excess(NamedTuple):
+    """Errors that are each inside their budget, and together too large.
+
+    Over the regions, the weighted errors add up to more than `limit`: as they are if `signed`, and else squared.
+    """
+
+    words: str
+    regions: Sequence[Region]
+    weights: Array  # flat
+    limit: float
+    signed: bool
+
+
 @dataclass
 class Comparison:
     poison: Array | None  # what an unwritten element still holds
+    narrow: bool = False  # its model allows some rounding that is coarser than f32's
     elements: int = 0
     judged: int = 0
     wrong: int = 0
@@ -89,6 +130,9 @@ class Comparison:
     top: float = 0.0
     tells_from_zero: bool = False
     miss: Miss | None = None
+    suspect: bool = False  # its errors need the test of typical error
+    excess: Excess | None = None
+    left_f16: bool = False  # a step or a constant is outside f16's range
 
     def add(self, target: Target, region: Region, actual: Array) -> None:
         self.elements += actual.size
@@ -106,12 +150,15 @@ class Comparison:
             if worst > 1:
                 self._note(target, region, actual, ratios)
         self.worst = max(self.worst, worst)
-        self.squares += float(np.vdot(ratios, ratios))
+        self.squares += (squares := float(np.vdot(ratios, ratios)))
+        self.left_f16 |= target.trace.outgrew_f16 or target.trace.vanished_in_f16
+        if not (self.miss or self.suspect):
+            self.suspect = not target.is_plainly_typical(errors, largest, worst, squares, self.narrow)
 
     def merge(self, later: "Comparison") -> None:
         for name in ("elements", "judged", "wrong", "squares"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
-        for name in ("worst", "largest_error", "top", "tells_from_zero"):
+        for name in ("worst", "largest_error", "top", "tells_from_zero", "suspect", "left_f16"):
             setattr(self, name, max(getattr(self, name), getattr(later, name)))
         self.miss = max(filter(None, (self.miss, later.miss)), key=lambda miss: miss.severity, default=None)
 
@@ -139,11 +186,19 @@ class Comparison:
             self.miss = Miss(severity, reason, target.element(region, actual, flat), int(bits.flat[flat]))
 
     @property
+    def failed(self) -> bool:
+        return bool(self.miss or self.excess)
+
+    @property
+    def passes_zeros(self) -> bool:
+        return bool(self.top and not self.tells_from_zero)
+
+    @property
     def weakness(self) -> str | None:
         """Why passing would be no evidence."""
         if 2 * self.judged < self.elements:
             return "most elements overflow or have no bounded budget"
-        return "an output of zeros would be inside the budget" if self.top and not self.tells_from_zero else None
+        return "an output of zeros would be inside the budget" if self.passes_zeros else None
 
     def ulp(self, dtype: DType) -> float:
         spacing = math.ldexp(dtype.unit, math.frexp(max(self.top, dtype.tiny))[1]) if dtype.is_float else 1

@@ -1,5 +1,6 @@
 """From the bytes that a launch left to the check's status."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from gpudiff.dtypes import Array
 from gpudiff.judge.compare import Comparison, Target
 from gpudiff.judge.detail import describe, detail
 from gpudiff.judge.guards import trespass
+from gpudiff.judge.typical import judge_typical
 from gpudiff.oracle import Reference
 from gpudiff.oracle.reference import Region, part_of
 from gpudiff.parallel import in_shares
@@ -51,15 +53,19 @@ class Answer:
     @property
     def wrong(self) -> int | None:
         """The first output that is."""
-        return next((i for i, comparison in self.comparisons.items() if comparison.miss), None)
+        return next((i for i, comparison in self.comparisons.items() if comparison.failed), None)
+
+    def again(self) -> "Answer":
+        """The same outputs, to compare with another reference."""
+        return Answer(self.names, self.arrays, self.poisons)
 
 
 def compare(reference: Reference, answers: Sequence[Answer]) -> None:
     """Each block of the oracle is evaluated once, and meets every answer while it is in the cache."""
-    wanted = {i: dtype for i, dtype in enumerate(reference.outputs) if dtype}
+    wanted, narrow = {i: dtype for i, dtype in enumerate(reference.outputs) if dtype}, reference.model.narrow
 
     def share(regions: Sequence[Region]) -> list[dict[int, Comparison]]:
-        found = [{i: Comparison(answer.poisons[i]) for i in wanted} for answer in answers]
+        found = [{i: Comparison(answer.poisons[i], narrow) for i in wanted} for answer in answers]
         with np.errstate(all="ignore"):
             for region in regions:
                 for i, expected in enumerate(reference.block(region)):
@@ -76,6 +82,19 @@ def compare(reference: Reference, answers: Sequence[Answer]) -> None:
         answer.comparisons = first
         for other, i in itertools.product(others, wanted):
             first[i].merge(other[i])
+    with np.errstate(all="ignore"):
+        for i in wanted:
+            judge_typical(
+                reference, i, [(a, each.comparisons[i]) for each in answers if (a := each.arrays[i]) is not None]
+            )
+
+
+def _overflowed(reference: Reference, answer: Answer) -> bool:
+    """Whether it is wrong only where a step that it may hold in f16 is out of that range."""
+    if reference.model.overflows or not any(part.left_f16 for part in answer.comparisons.values()):
+        return False
+    compare(reference.under(dataclasses.replace(reference.model, overflows=True)), [excused := answer.again()])
+    return excused.wrong is None
 
 
 def conclude(check: Check, reference: Reference, answer: Answer) -> None:
@@ -87,22 +106,34 @@ def conclude(check: Check, reference: Reference, answer: Answer) -> None:
     ulps = (answer.comparisons[i].ulp(dtype) for i, dtype in enumerate(reference.outputs) if dtype)
     worst = max((part.worst for part in parts), default=0)
     check.worst, check.rms, check.ulp = (float(f"{x:.4g}") for x in (worst, rms, max(ulps, default=0)))
+    check.unjudged = sum(part.elements - part.judged for part in parts)
     if answer.trespass:
         check.status, (check.reason, check.message) = "fail", answer.trespass
-    elif (wrong := answer.wrong) is not None and (miss := answer.comparisons[wrong].miss):
-        check.status, check.reason = "fail", miss.reason
-        check.message = describe(answer.names[wrong], miss.element, miss.reason == "unwritten")
-        for image in answer.images:
-            if miss.reason != "unwritten" and image.poison.itemsize == 4 and image.poison == miss.bits:
-                check.message += f"; that is the poison around {image.buffer.name}"
+    elif (wrong := answer.wrong) is not None:
+        check.status, (check.reason, check.message) = "fail", _fault(answer, wrong)
+        if check.reason != "unwritten" and _overflowed(reference, answer):
+            check.reason = "overflow"
     else:
         empty = None if any(part.elements for part in parts) else "there is no output element to compare"
         check.reason = next(filter(None, (part.weakness for part in parts)), empty)
         check.status = "weak" if check.reason else "pass"
 
 
+def _fault(answer: Answer, output: int) -> tuple[str, str]:
+    """A reason and a message."""
+    name, part = answer.names[output], answer.comparisons[output]
+    if (miss := part.miss) is None:
+        assert part.excess is not None
+        return "imprecise", f"{name} {part.excess.words}"
+    message = describe(name, miss.element, miss.reason == "unwritten")
+    for image in answer.images:
+        if miss.reason != "unwritten" and image.poison.itemsize == 4 and image.poison == miss.bits:
+            message += f"; that is the poison around {image.buffer.name}"
+    return miss.reason, message
+
+
 def failure_detail(reference: Reference, answer: Answer) -> Detail | None:
-    if (i := answer.wrong) is None:
+    if (i := answer.wrong) is None or not answer.comparisons[i].miss:
         return None
     array, dtype = answer.arrays[i], reference.outputs[i]
     assert array is not None and dtype is not None

@@ -5,9 +5,9 @@ import importlib
 import pkgutil
 
 from gpudiff.ops.record import BUILT_IN, Op
-from gpudiff.ops.special import either, erf, pivot, top_indices
+from gpudiff.ops.special import as_softmax, either, erf, in_f32, pivot, top_indices
 
-__all__ = ["Op", "built_in", "either", "erf", "pivot", "top_indices"]
+__all__ = ["Op", "as_softmax", "built_in", "either", "erf", "in_f32", "pivot", "top_indices"]
 
 
 @functools.cache

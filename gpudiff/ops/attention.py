@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudiff.dtypes import F32, Array
 from gpudiff.ops.record import Axes, op, require
-from gpudiff.ops.special import pivot
+from gpudiff.ops.special import as_softmax, pivot
 from gpudiff.patterns import Draw, generate, stored
 
 _SCORES_AT_ONCE = 1 << 16
@@ -55,7 +55,7 @@ def _batches(**arguments: Any) -> Axes:
     return {name: [None if name == "attn_mask" and rank < 4 else 0] for name, rank in ranks.items()}
 
 
-@op(inputs={"q": _queries, "attn_mask": _mask}, patterns=PATTERNS, independent=_batches)
+@op(inputs={"q": _queries, "attn_mask": _mask}, patterns=PATTERNS, independent=_batches, reduces=True)
 def attention(
     q: Array,
     k: Array,
@@ -131,8 +131,9 @@ def _softmax(scores: Array) -> Array:
     """A row with no visible key gives zeros."""
     top = pivot(scores.max(-1, keepdims=True))
     hidden = top == -np.inf
-    weights = np.exp(scores - np.where(hidden, 0, top))
-    return weights / np.where(hidden, 1, weights.sum(-1, keepdims=True))
+    logits = scores - np.where(hidden, 0, top)
+    weights = np.exp(logits)
+    return as_softmax(weights / np.where(hidden, 1, weights.sum(-1, keepdims=True)), logits, -1)
 
 
 def _in_pieces(attend: Callable[..., list[Array]], q: Array, k: Array, v: Array, *rest: Array) -> list[Array]:

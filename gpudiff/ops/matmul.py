@@ -24,7 +24,7 @@ def _same_depth(left: int, right: int) -> None:
     require(left == right, f"the summed axes differ: {left} and {right}")
 
 
-@op(independent=_batch_and_rows)
+@op(independent=_batch_and_rows, reduces=True)
 @widening
 def matmul(a: Array, b: Array) -> Array:
     """a @ b, broadcast as in numpy."""
@@ -39,7 +39,7 @@ def _gemm_rows(a: Array, c: Array | None = None, trans_a: bool = False, **_: Any
     return {"a": [int(trans_a)]} | ({"c": [0]} if c is not None and c.ndim == 2 else {})
 
 
-@op(independent=_gemm_rows)
+@op(independent=_gemm_rows, reduces=True)
 @widening
 def gemm(
     a: Array,
@@ -63,7 +63,7 @@ def _weight_rows(weights: Array, x: Array) -> Axes:
     return {"x": [0, None], "weights": [None, 0]} if len(x) == 1 else {"x": [0]}
 
 
-@op(independent=_weight_rows)
+@op(independent=_weight_rows, reduces=True)
 def mul_mat(weights: Array, x: Array) -> Array:
     """ggml's product of weights [..., N, K] and x [..., M, K], giving [..., M, N]. Groups of x may share weights."""
     require(2 <= weights.ndim <= x.ndim, "the weights need two axes or more, and x at least as many")

@@ -14,7 +14,7 @@ def _leading(x: Array, axes: int | Sequence[int] = -1, **_: Any) -> Axes:
     return before(min(normalize_axis_tuple(axes, x.ndim), default=0), x=x)
 
 
-@op(independent=_leading)
+@op(independent=_leading, reduces=True)
 def mvn(
     x: Array,
     axes: int | Sequence[int] = -1,

@@ -7,21 +7,22 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import batchwise, op, require, rowwise
-from gpudiff.ops.special import pivot, widening
+from gpudiff.ops.special import as_softmax, pivot, widening
 from gpudiff.patterns import Domain
 
 MASKED_LOGITS = {name: {"x": name} for name in ("masked", "lowest")}
 
 
-@op(independent=rowwise, patterns=MASKED_LOGITS)
+@op(independent=rowwise, patterns=MASKED_LOGITS, reduces=True)
 @widening
 def softmax(x: Array, axis: int = -1) -> Array:
     """exp(x) over its sum along an axis."""
-    weights: Array = np.exp(x - pivot(x.max(axis, keepdims=True)))
-    return weights / weights.sum(axis, keepdims=True)
+    logits = x - pivot(x.max(axis, keepdims=True))
+    weights: Array = np.exp(logits)
+    return as_softmax(weights / weights.sum(axis, keepdims=True), logits, axis)
 
 
-@op(independent=rowwise, patterns={"masked": {"x": "masked"}})
+@op(independent=rowwise, patterns={"masked": {"x": "masked"}}, reduces=True)
 @widening
 def log_softmax(x: Array, axis: int = -1) -> Array:
     """The logarithm of softmax."""
@@ -58,7 +59,7 @@ def _per_channel(x: Array, values: Array) -> Array:
     return values.reshape(-1, *[1] * (x.ndim - 2))
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 def layer_norm(
     x: Array, scale: Array | None = None, bias: Array | None = None, eps: float = 1e-5, axis: int = -1
 ) -> Array:
@@ -66,14 +67,14 @@ def layer_norm(
     return _affine(_standardised(x, eps, axis), scale, bias)
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 @widening
 def rms_norm(x: Array, scale: Array | None = None, eps: float = 1e-5, axis: int = -1) -> Array:
     """x over its root mean square over the axes from `axis` on, then scale."""
     return _affine(_over_rms(x, eps, axis), scale)
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 def skip_layer_norm(
     x: Array, skip: Array, gamma: Array, beta: Array | None = None, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
@@ -82,7 +83,7 @@ def skip_layer_norm(
     return layer_norm(total, gamma, beta, eps), total
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 def skip_rms_norm(
     x: Array, skip: Array, gamma: Array, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
@@ -91,7 +92,7 @@ def skip_rms_norm(
     return rms_norm(total, gamma, eps), total
 
 
-@op(independent=batchwise)
+@op(independent=batchwise, reduces=True)
 def group_norm(
     x: Array, scale: Array | None = None, bias: Array | None = None, *, num_groups: int, eps: float = 1e-5
 ) -> Array:
@@ -101,7 +102,7 @@ def group_norm(
     return _affine(y, *(None if values is None else _per_channel(x, values) for values in (scale, bias)))
 
 
-@op(independent=batchwise)
+@op(independent=batchwise, reduces=True)
 def instance_norm(x: Array, scale: Array, bias: Array, eps: float = 1e-5) -> Array:
     """group_norm with a group for each channel."""
     return group_norm(x, scale, bias, num_groups=x.shape[1], eps=eps)
@@ -115,8 +116,9 @@ def batch_norm(x: Array, scale: Array, bias: Array, mean: Array, var: Array, eps
     return x * factor + (bias - mean * factor)  # as kernels fold it; this budget covers the centred form too
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 @widening
 def lp_norm(x: Array, axis: int = -1, p: Literal[1, 2] = 2, eps: float = 0.0) -> Array:
-    """x over its L1 or L2 norm along an axis, or over `eps` if that is larger."""
-    return x / np.maximum(np.linalg.norm(x, p, axis, keepdims=True), eps)
+    """x over its L1 or L2 norm along an axis, or over `eps` if that is larger. Zeros give zeros."""
+    norm = np.linalg.norm(x, p, axis, keepdims=True)
+    return x / (np.maximum(norm, eps) if eps else np.where(np.any(x, axis, keepdims=True), norm, 1))

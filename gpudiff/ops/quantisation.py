@@ -83,7 +83,7 @@ def _unpacked(packed: Array, bits: int) -> Array:
     return codes.reshape(*packed.shape[:-1], -1)
 
 
-@op(inputs={"scales": steps})
+@op(inputs={"scales": steps}, reduces=True)
 def matmul_nbits(
     a: Array,
     b: Array,

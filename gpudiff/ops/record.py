@@ -25,6 +25,7 @@ class Op:
     patterns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # Called like the function. It names the axes along which the op can be evaluated in blocks.
     independent: Callable[..., Axes] | None = None
+    reduces: bool = False  # it adds up many terms, and so gets the decisive patterns, as every user's op does
     stored_as: str | None = None  # an attr that names the output's dtype, where storing it is the op's only rounding
     file: str | None = None  # where a user's op is defined
 

@@ -25,13 +25,13 @@ def _kept(data: Array, axes: Over = None, axis: int | None = None, **_: Any) -> 
     return before(min(_axes(data, axes if axis is None else axis)), data=data)
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 def reduce_sum(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum over `axes`, by default all."""
     return data.sum(_axes(data, axes), keepdims=bool(keepdims))
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 def reduce_mean(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The mean over `axes`."""
     return data.mean(_axes(data, axes), keepdims=bool(keepdims))
@@ -64,27 +64,27 @@ def reduce_prod(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     return data.prod(_axes(data, axes), keepdims=bool(keepdims))
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 @widening
 def reduce_l1(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum of magnitudes over `axes`."""
     return reduce_sum(np.abs(data), axes, keepdims)
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 @widening
 def reduce_sum_square(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum of squares over `axes`."""
     return reduce_sum(data * data, axes, keepdims)
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 def reduce_l2(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The root of the sum of squares over `axes`."""
     return np.sqrt(reduce_sum_square(data, axes, keepdims))
 
 
-@op(independent=_kept)
+@op(independent=_kept, reduces=True)
 @widening
 def reduce_log_sum_exp(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """log(sum(exp(data))) over `axes`, without overflow."""
@@ -93,7 +93,7 @@ def reduce_log_sum_exp(data: Array, axes: Over = None, keepdims: bool = True) ->
     return total if keepdims else total.squeeze(_axes(data, axes))
 
 
-@op(independent=rowwise)
+@op(independent=rowwise, reduces=True)
 def cumsum(x: Array, axis: int = -1, exclusive: bool = False, reverse: bool = False) -> Array:
     """Running sums along an axis."""
     x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import op, require
+from gpudiff.ops.special import in_f32
 
 Transform = Literal["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 Nearest = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -65,7 +66,7 @@ def resize(
         # A kernel finds the place as (i + 0.5) / scale - 0.5. Dividing by 1 gives ours the same roundings,
         # so the weights are inexact, and may reach one element further.
         taps = top // bottom + np.arange(-1, 3)[:, None]
-        place = np.full_like(x, top / bottom + 0.5, np.float64, shape=top.shape) / 1 - 0.5
+        place = np.full_like(in_f32(x), top / bottom + 0.5, np.float64, shape=top.shape) / 1 - 0.5
         distance = np.abs(place - taps)
         weights = np.maximum(1 - distance, 0) if mode == "linear" else _cubic(distance, cubic_coeff_a)
         x = (x.take(taps.clip(0, old - 1), axis) * weights.reshape(*taps.shape, *[1] * (x.ndim - 1 - axis))).sum(axis)

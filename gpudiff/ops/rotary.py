@@ -5,6 +5,7 @@ import numpy as np
 from gpudiff.dtypes import Array
 from gpudiff.ops.draws import below
 from gpudiff.ops.record import op, require
+from gpudiff.ops.special import in_f32
 from gpudiff.patterns import Domain, Draw
 
 
@@ -65,6 +66,6 @@ def rope(
     """ggml's RoPE on x [..., S, H, D], with angles computed from positions [S]. `neox` pairs the two halves."""
     require(x.ndim >= 3 and positions.shape == x.shape[-3:-2], "x [..., S, H, D] needs S positions")
     pairs = _pairs(x, n_dims)
-    ratio = np.full_like(x, freq_base ** (-1 / pairs), shape=())  # a tensor, since the kernel takes its powers
-    angles = positions[:, None, None] * ratio ** np.arange(pairs) * freq_scale
+    ratio = np.full_like(in_f32(x), freq_base ** (-1 / pairs), shape=())  # a tensor, since the kernel takes its powers
+    angles = in_f32(positions)[:, None, None] * ratio ** np.arange(pairs) * freq_scale
     return _rotated(x, np.cos(angles), np.sin(angles), not neox)

@@ -47,6 +47,18 @@ def pivot(x: Array) -> Array:
 
 
 @_dispatched
+def in_f32(x: Array) -> Array:
+    """Steps that start from this keep f32 by default, however the tensors are stored: positions, say, and angles."""
+    return x
+
+
+@_dispatched
+def as_softmax(weights: Array, logits: Array, axis: int) -> Array:
+    """The weights, with the knowledge that they are the softmax of these logits. It keeps their budget bounded."""
+    return weights
+
+
+@_dispatched
 def top_indices(x: Array, k: int, axis: int = -1, largest: bool = True) -> Array:
     """Where the k largest (or smallest) are, best first. As an op's output, any order of ties is right."""
     keys = x.astype(np.float64)

@@ -69,7 +69,7 @@ def reciprocal(x: Array) -> Array:
     return 1 / x
 
 
-@op(independent=elementwise, inputs={"x": Domain(high=88)})
+@op(independent=elementwise)
 def exp(x: Array) -> Array:
     """e to the power x."""
     return np.exp(x)
@@ -105,13 +105,13 @@ def atan(x: Array) -> Array:
     return np.arctan(x)
 
 
-@op(independent=elementwise, inputs={"x": Domain(-88, 88)})
+@op(independent=elementwise)
 def sinh(x: Array) -> Array:
     """The hyperbolic sine."""
     return np.sinh(x)
 
 
-@op(independent=elementwise, inputs={"x": Domain(-88, 88)})
+@op(independent=elementwise)
 def cosh(x: Array) -> Array:
     """The hyperbolic cosine."""
     return np.cosh(x)

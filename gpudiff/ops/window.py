@@ -63,7 +63,7 @@ class _Windows:
         ]
 
 
-@op(independent=batchwise)
+@op(independent=batchwise, reduces=True)
 @widening
 def conv(
     x: Array,
@@ -86,7 +86,7 @@ def conv(
     return y if b is None else y + b.reshape(-1, *[1] * len(positions))
 
 
-@op(independent=batchwise)
+@op(independent=batchwise, reduces=True)
 def conv_transpose(
     x: Array,
     w: Array,
@@ -133,7 +133,7 @@ def max_pool(
     return grid.over(grid.pad(x, grid.overhang(), -np.inf) if ceil_mode else x).max(grid.axes)
 
 
-@op(independent=_planes)
+@op(independent=_planes, reduces=True)
 def average_pool(
     x: Array,
     kernel_shape: Sequence[int],
@@ -151,7 +151,7 @@ def average_pool(
     return (windows / counted.sum(grid.axes, keepdims=True)).sum(grid.axes)  # a kernel may divide each term
 
 
-@op(independent=_planes)
+@op(independent=_planes, reduces=True)
 def global_average_pool(x: Array) -> Array:
     """The mean of each channel."""
     return x.mean(tuple(range(2, x.ndim)), keepdims=True)

@@ -1,5 +1,6 @@
 """Rules for + - * /, and for the steps that choose or compare without rounding."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
@@ -7,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import Array, find
+from gpudiff.dtypes import F32, Array, find
 from gpudiff.oracle.bounded import Bounded, lift_all
-from gpudiff.oracle.rounding import converted, rounded
+from gpudiff.oracle.rounding import narrowed, rounded
 from gpudiff.oracle.rules import RULES, Unbounded, rule
+from gpudiff.oracle.trace import trace
+
+_STEPWISE = (np.floor, np.ceil, np.trunc, np.rint, np.sign)
 
 
 def _total(a: Array | None, b: Array | None) -> Array | None:
@@ -21,21 +25,40 @@ def _mass(x: Bounded) -> Array:
     return np.abs(x.value) if x.mass is None else x.mass()
 
 
+def _unsigned(x: Bounded) -> bool:
+    return x.unsigned or (x.ndim == 0 and bool(x.value >= x.spread))
+
+
+def _least(x: Bounded) -> float:
+    return max(float(x.value - x.spread), x.least) if x.ndim == 0 else x.least
+
+
+def _exactly(whole: float, a: Bounded, b: Bounded) -> float:
+    """Integers that a narrow type cannot hold stay exact through one step only, as its rounding is the store's."""
+    return whole if whole * a.model.steps.unit <= 1 or (a.error is None and b.error is None) else math.inf
+
+
 def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
     """Kernels add up a + b + c in any order, and may start a long sum at the bias that follows it here."""
     model = a.model
-    inherited, mass = _total(a.error, b.error), None
+    x, y, relative, mass = a.value, b.value, model.step, None
+    jitter: Array | None = None
     if a.carry or b.carry:
         left, right = _mass(a), _mass(b)
-        inherited, mass = (
-            _total(inherited, left * (b.carry + model.step) + right * (a.carry + model.step)),
-            left + right,
-        )
-    if model.fast_math:  # (a - b) * c may become a * c - b * c, which rounds before it cancels
-        inherited = _total(inherited, (np.abs(a.value) + np.abs(b.value)) * 2 * model.step)
-    x, y = a.value, b.value
-    result = rounded((a, b), ufunc(x, y), inherited, model.step, whole=a.whole + b.whole)
+        # A long sum takes its bias in the accumulator, which a narrow type does not round.
+        step = model.step if a.mass or b.mass else model.step - model.narrowing
+        jitter, mass = left * (b.carry + step) + right * (a.carry + step), left + right
+    if model.reassociates:  # (a - b) * c may become a * c - b * c, which rounds before it cancels
+        jitter = _total(jitter, (np.abs(x) + np.abs(y)) * 2 * model.step)
+    elif a.error is None and b.error is None:
+        # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
+        relative += F32.unit
+        jitter = _total(jitter, np.abs(x if x.size < y.size else y) * (2 * F32.unit))
+    unsigned, whole = ufunc is np.add and _unsigned(a) and _unsigned(b), _exactly(a.whole + b.whole, a, b)
+    result = rounded((a, b), ufunc(x, y), _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
     result.carry = a.carry + b.carry + model.step
+    if unsigned:
+        result.least = max(_least(a), _least(b)) / 2
     result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
     return result
 
@@ -49,7 +72,7 @@ def multiply(a: Bounded, b: Bounded) -> Bounded:
     x, y = a.value, b.value
     from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
     from_a = None if a.error is None else b.magnitude * a.error
-    whole, unsigned = max(a.whole, 1) * max(b.whole, 1), a is b or (a.unsigned and b.unsigned)
+    whole, unsigned = _exactly(max(a.whole, 1) * max(b.whole, 1), a, b), a is b or (a.unsigned and b.unsigned)
     return rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=whole, unsigned=unsigned)
 
 
@@ -60,15 +83,22 @@ def square(x: Bounded) -> Bounded:
 
 @rule("divide")
 def divide(a: Bounded, b: Bounded) -> Bounded:
-    model, size, unsigned = a.model, b.magnitude, a.unsigned and b.unsigned
-    quotient = a.value / b.value
+    model, size, unsigned = a.model, b.magnitude, a.unsigned and _unsigned(b)
+    relative: float | Array = model.accuracy("divide").ulps * model.ulp + model.narrowing
+    divisor, run = b.value, trace().simulation
+    # A kernel may round the reciprocal to its narrow type, and multiply.
+    if model.narrowing and run and b.size > 1:
+        divisor = 1 / run.rounded(1 / divisor, model.steps)
+    elif model.narrowing and (b.size > 1 or b.error is not None or abs(math.frexp(divisor.sum())[0]) != 0.5):
+        relative += model.narrowing
+    quotient = a.value / divisor
     inherited = _total(a.error, None if b.error is None else (quotient if unsigned else np.abs(quotient)) * b.error)
     if inherited is not None:
         # Over the divisor's whole interval. One that holds 0 leaves the quotient unbounded.
-        inherited = inherited / (size if b.error is None else np.maximum(size - b.error, 0))
-    relative: float | Array = model.accuracy("divide").ulps * model.ulp
-    if size.max(initial=0) * model.intermediates.tiny > 1:  # the reciprocal is subnormal, and may be flushed
-        relative = np.where(size * model.intermediates.tiny > 1, 1, relative)
+        inherited = inherited / (size if b.error is None else np.maximum(size - b.error, b.least))
+    underflow = model.underflow(model.steps)
+    if size.max(initial=0) * model.steps.tiny > 1:  # the reciprocal is subnormal, and may be flushed
+        relative = relative + np.where(size * model.steps.tiny > 1, np.minimum(size * underflow, 1), 0)
     return rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
 
 
@@ -79,6 +109,7 @@ def reciprocal(x: Bounded) -> Bounded:
 
 def _exact(ufunc: np.ufunc, x: Bounded) -> Bounded:
     result = Bounded(x.model, ufunc(x.value), None if x.error is None else x.error.copy(), x.whole)
+    result.held = x.held
     if ufunc in (np.negative, np.positive):
         result.carry, result.mass = x.carry, x.mass
     return result
@@ -90,11 +121,15 @@ RULES.update({ufunc.__name__: partial(_exact, ufunc) for ufunc in (np.negative, 
 def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = math.inf) -> Bounded:
     """A function that never falls as its operands rise, and adds no error of its own."""
     value = function(*(x.value for x in operands))
+    undefined = np.isnan(np.max(value, initial=0))  # APIs differ on whether a maximum passes NaN on
     if all(x.error is None for x in operands):
-        return Bounded(operands[0].model, value, None, whole)
+        error = np.where(np.isnan(value), np.inf, 0) if undefined and not trace().simulation else None
+        return Bounded(operands[0].model, value, error, whole)
     low = function(*(np.where(x.spread < np.inf, x.value - x.spread, -np.inf) for x in operands))
     high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
     error = np.where(low == high, 0, np.maximum(high - value, value - low))
+    if function in _STEPWISE and error.any():
+        trace().jumps = True
     if isinstance(function, np.ufunc):  # an operand that overflowed may be NaN, which nothing bounds
         for x in operands:
             if x.error is not None and not x.error.max(initial=0) < np.inf:
@@ -107,7 +142,7 @@ def _extreme(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
 
 
 RULES.update({ufunc.__name__: partial(_extreme, ufunc) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)})
-RULES.update({ufunc.__name__: partial(monotone, ufunc) for ufunc in (np.floor, np.ceil, np.trunc, np.rint, np.sign)})
+RULES.update({ufunc.__name__: partial(monotone, ufunc) for ufunc in _STEPWISE})
 
 
 @rule("round", "around")
@@ -131,6 +166,7 @@ def _truth(x: Bounded, truth: Array, doubtful: Array) -> Bounded:
     """Booleans if every kernel must agree on them; else 0 and 1, with an error of 1 where it may not."""
     if not doubtful.any():
         return Bounded(x.model, truth)
+    trace().jumps = True
     result = Bounded(x.model, truth.astype(np.float64), doubtful * 1.0)
     result.is_mask = True
     return result
@@ -175,6 +211,7 @@ def where(condition: Any, a: Any, b: Any) -> Bounded:
         either = np.abs(a.value - b.value) + np.maximum(a.spread, b.spread)
         doubtful = (test.error != 0) & ~(np.abs(test.value) > test.error)
         error = np.where(doubtful, either, 0 if error is None else error)
+        trace().jumps |= bool(doubtful.any())
     return Bounded(a.model, value, error, max(a.whole, b.whole) if test.error is None else math.inf)
 
 
@@ -193,13 +230,14 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
         info = np.iinfo(target)
         # Conversion out of range is undefined in every API.
         error = np.where((cut.value >= info.min) & (cut.value <= info.max), cut.spread, np.inf)
+        trace().jumps |= bool(error.any())
         return Bounded(x.model, cut.value, error) if error.any() else Bounded(x.model, cut.value.astype(target))
     known = find(target.name)
     if target in (np.float64, np.float32) or known is x.model.intermediates:
         return +x  # the kernel's numbers are no wider already
     if known is None:
         raise Unbounded(f"gpudiff has no budget for conversion to {target}")
-    return converted(+x, known, x.model.conversion(known))  # of a copy, which the op may write into
+    return narrowed(+x, known, limit_of=known)  # of a copy, which the op may write into
 
 
 @rule("floor_divide")
@@ -222,9 +260,18 @@ def pivot(x: Bounded) -> Bounded:
     return Bounded(x.model, x.data.copy())
 
 
+@rule("in_f32")
+def in_f32(x: Bounded) -> Bounded:
+    model = dataclasses.replace(x.model, storage=F32)
+    return Bounded(model, x.data, x.error, x.whole)
+
+
 @rule("either")
 def either(*formulas: Any) -> Bounded:
-    first, *others = lift_all(*formulas)
+    first, *others = lifted = lift_all(*formulas)
+    if run := trace().simulation:
+        chosen = lifted[run.number % len(lifted)].value
+        return Bounded(first.model, np.where(np.isfinite(chosen), chosen, first.value))
     error = np.where(first.spread < np.inf, first.spread, np.nan)
     for other in others:
         if other.error is not None:

@@ -3,6 +3,7 @@
 The invariant: for each element, any kernel that keeps to the model computes a number within
 `error` of `value`. An error that is infinite or NaN says nothing about its element.
 The rules that keep the invariant are in the neighbouring modules, one for each numpy call.
+In a simulation the same rules make their errors instead, and `error` is None throughout.
 """
 
 import math
@@ -13,11 +14,12 @@ from weakref import ref
 
 import numpy as np
 
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import F16, Array, DType
 from gpudiff.oracle.methods import ArrayMethods
 from gpudiff.oracle.model import Model
 from gpudiff.oracle.rules import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Unbounded
 from gpudiff.oracle.ties import Ties
+from gpudiff.oracle.trace import trace
 
 
 class Bounded(ArrayMethods):
@@ -25,6 +27,8 @@ class Bounded(ArrayMethods):
     carry = 0.0
     mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
     unsigned = False  # known to hold no negative number, which saves taking its magnitude
+    least = 0.0  # where it is above 0, no kernel holds less, however wide the error
+    held: DType | None = None  # a type that it is already rounded to, or has paid for rounding to
     is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
     base: "Bounded | None" = None  # the array that this one is a view of
@@ -51,6 +55,11 @@ class Bounded(ArrayMethods):
     @whole.setter
     def whole(self, whole: float) -> None:
         self.owner._whole = whole
+
+    @property
+    def whole_operand(self) -> float:
+        """`whole` as the next step meets it, which is after any rounding to a narrow type."""
+        return self.whole if self.error is None or self.whole * self.model.steps.unit <= 1 else math.inf
 
     @property
     def accept(self) -> Callable[[Array], Array] | None:
@@ -88,7 +97,7 @@ class Bounded(ArrayMethods):
         given = other.data if isinstance(other, Bounded) else np.asarray(other)
         if given.dtype.kind == "c":
             raise Unbounded("gpudiff has no budget for complex numbers; write the two parts separately")
-        value, dtype = given.astype(np.float64), self.model.intermediates
+        value, dtype = given.astype(np.float64), self.model.steps
         if isinstance(other, Bounded) and other.ties is not None and other.in_doubt:
             return Bounded(self.model, value, np.where(other.ties.doubtful, np.inf, 0))
         whole = (
@@ -98,9 +107,20 @@ class Bounded(ArrayMethods):
         )
         if whole * dtype.unit <= 1:
             return Bounded(self.model, value, None, whole)
-        held = value.astype(dtype.numpy) == value
-        error = None if held.all() else np.where(held, 0, np.abs(value) * self.model.step + dtype.tiny)
-        return Bounded(self.model, value, error, whole)
+        if (held := value.astype(dtype.numpy) == value).all():
+            return Bounded(self.model, value, None, whole)
+        if run := trace().simulation:
+            if value.size > 1 or run.kind == "literal":
+                value = np.where(held | (np.abs(value) < dtype.tiny), value, run.rounded(value, dtype))
+            elif run.leans:  # a kernel may spell the constant in another way, which rounds otherwise
+                value = value * (1 + run.lean(abs(value.item())) * self.model.step / 2)
+            return Bounded(self.model, value, None, whole)
+        # A constant that vanishes, as a small epsilon does in f16, has left the range as one that overflows has.
+        underflow: Any = self.model.underflow(dtype)
+        if dtype is F16 and not self.model.overflows:
+            trace().vanished_in_f16 |= bool((~held & (np.abs(value) <= underflow)).any())
+            underflow = np.minimum(underflow, np.abs(value) / 2)
+        return Bounded(self.model, value, np.where(held, 0, np.abs(value) * self.model.step + underflow), whole)
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -21,7 +21,7 @@ RULES["nanmin"] = lambda x, *args, **kwargs: np.min(np.where(np.isnan(x), np.inf
 
 @rule("nan_to_num")
 def nan_to_num(x: Bounded, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
-    low, high = x.model.intermediates.limits
+    low, high = x.model.steps.limits
     choices = [nan, high if posinf is None else posinf, low if neginf is None else neginf]
     return select([np.isnan(x), np.isposinf(x), np.isneginf(x)], choices, x)
 

@@ -1,13 +1,17 @@
-"""From a case's `precision` to a model."""
+"""From a case's `precision`, and its tensors' dtypes, to a model."""
 
+import dataclasses
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
 from gpudiff import dtypes
 from gpudiff.case import Kernel
-from gpudiff.dtypes import DTYPES
+from gpudiff.dtypes import DTYPES, F32, DType
 from gpudiff.errors import UserError
+from gpudiff.oracle.accuracy import overrides
 from gpudiff.oracle.model import OPERAND_UNITS, Model
+from gpudiff.plan.launch import Program
 from gpudiff.plan.scope import Scope
 
 _FLOATS = [name for name, dtype in DTYPES.items() if dtype.is_float]
@@ -39,24 +43,64 @@ def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
         found["rounding"] = precision.rounding
     if precision.fast_math or any(_FAST_FLAGS.intersection(step.options) for step in kernel.passes):
         found["fast_math"] = True
+    found |= {key: True for key in ("overflow", "rearranged") if getattr(precision, key)}
     if approximation := precision.approximation:
         found["approximation"] = {key: value for key, value in vars(approximation).items() if value and key != "lines"}
     return found
 
 
+def default_types(inputs: Iterable[DType], outputs: Iterable[DType | None]) -> tuple[DType, DType]:
+    """What a step, and an operand of a product, may be rounded to where nothing is declared.
+
+    A step may take the narrowest type that both an input and an output have, as PyTorch's and ONNX's tensors do.
+    An operand may also take the type that all the float inputs have, as it does on a tensor core.
+    """
+    given, made = ({dtype for dtype in side if dtype and dtype.is_float} for side in (inputs, outputs))
+    common = next(iter(given)) if len(given) == 1 else F32
+    steps = _narrowest(given & made) if made else common
+    return steps, _narrowest({steps, common})
+
+
+def _narrowest(choices: Collection[DType]) -> DType:
+    return max(choices, key=lambda dtype: dtype.unit, default=F32)
+
+
 _model = lru_cache(maxsize=256)(Model)  # a model works out its figures once
 
 
-def model_of(precision: dict[str, Any], api: str, truncates: bool = False) -> Model:
-    intermediates = precision.get("intermediates", "f32")
+def model_of(precision: dict[str, Any], types: tuple[DType, DType], api: str, truncates: Collection[str] = ()) -> Model:
+    """`types` are the `default_types`. `truncates` names the dtypes that the device does not round to nearest."""
+    intermediates = precision.get("intermediates")
+    storage, operands = (F32, F32) if intermediates == "f32" else types
     approximation = precision.get("approximation", {})
     return _model(
         api,
         accumulate=DTYPES[precision.get("accumulate", "f32")],
-        intermediates=DTYPES[intermediates],
-        operands=precision.get("operands", "f32"),
-        truncates=truncates or precision.get("rounding") == "truncate",
+        intermediates=DTYPES[intermediates or "f32"],
+        operands=precision.get("operands", operands.name),
+        storage=storage,
+        truncates="f32" in truncates or precision.get("rounding") == "truncate",
+        truncates_f16="f16" in truncates,
         fast_math=precision.get("fast_math", False),
+        overflows=precision.get("overflow", False),
+        rearranged=precision.get("rearranged", False),
         relative=abs(approximation.get("relative", 0.0)),
         absolute=abs(approximation.get("absolute", 0.0)),
     )
+
+
+def as_compiled(model: Model, programs: Iterable[Program]) -> Model:
+    """With what the sources and their options ask of the compiler."""
+    for program in programs:
+        model = _as_compiled(model, program.trimmed or program.text, program.options)
+    return model
+
+
+@lru_cache(maxsize=1024)
+def _as_compiled(model: Model, source: str, options: tuple[str, ...]) -> Model:
+    asked = dataclasses.replace(
+        model,
+        overrides=tuple(sorted({*model.overrides, *overrides(source, options)})),
+        finite_math=model.finite_math or "-cl-finite-math-only" in options,
+    )
+    return model if asked == model else asked

@@ -18,45 +18,53 @@ from gpudiff.oracle.arithmetic import monotone, multiply, where
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.rounding import rounded
 from gpudiff.oracle.rules import RULES, rule
+from gpudiff.oracle.trace import trace
 
 
 def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None, unsigned: bool = False) -> Bounded:
     """Add the function's own error, as the API states it."""
-    accuracy, ulp = x.model.accuracy(name), x.model.ulp
-    relative: float | Array = accuracy.ulps * ulp
+    model = x.model
+    accuracy, ulp = model.accuracy(name), model.ulp
+    relative: float | Array = accuracy.ulps * ulp + model.narrowing
     absolute: float | Array = accuracy.absolute
     if accuracy.ulps_per_x:
         relative = np.abs(x.value)
-        if not relative.max(initial=0) < np.inf:  # exp(-inf) is 0, and must not meet an infinite factor
-            relative = np.minimum(relative, 1e3)
+        if not relative.max(initial=0) < (end := 2 - math.log(model.arithmetic.tiny)):  # exp is 0 or infinite there
+            relative = np.fmin(relative, end)
         relative *= accuracy.ulps_per_x * ulp
-        relative += accuracy.ulps * ulp
+        relative += accuracy.ulps * ulp + model.narrowing
     if accuracy.absolute_per_x:
         absolute = absolute + accuracy.absolute_per_x * np.abs(x.value)
     return rounded((x,), value, inherited, relative, absolute, unsigned=unsigned)
 
 
 def _rising(name: str, function: Callable[[Array], Array], x: Bounded) -> Bounded:
+    if x.error is None:
+        return _evaluated(name, x, function(x.value), None)
     moved = monotone(function, x)
     return _evaluated(name, x, moved.value, moved.error)
 
 
-# An interval that reaches below 0 comes from our bound, not from the kernel: a sum of squares never does.
-RULES["sqrt"] = lambda x: _defined(x, _rising("sqrt", lambda v: np.sqrt(np.maximum(v, 0)), x))
 RULES["log"] = partial(_rising, "log", np.log)
 RULES["tanh"] = partial(_rising, "tanh", np.tanh)
 RULES["arctan"] = partial(_rising, "atan", np.arctan)
 
 
-def _defined(x: Bounded, root: Bounded) -> Bounded:
-    if x.value.min(initial=0) < 0:
+@rule("sqrt")
+def sqrt(x: Bounded) -> Bounded:
+    # An interval that reaches below 0 comes from our bound, not from the kernel: a sum of squares never does.
+    root = _rising("sqrt", np.sqrt if x.error is None else lambda v: np.sqrt(np.maximum(v, 0)), x)
+    if x.error is not None and x.value.min(initial=0) < 0:
         root.error = np.where(x.value < 0, np.inf, root.spread)
+    root.unsigned, root.least = True, 0.9 * math.sqrt(x.least)
     return root
 
 
 @rule("erf")
 def erf_(x: Bounded) -> Bounded:
     """By the steepest slope in the interval, since erf is too slow to take at both its ends."""
+    if x.error is None:
+        return _evaluated("erf", x, erf(x.value), None)
     nearest = np.maximum(np.abs(x.value) - x.spread, 0)
     return _evaluated("erf", x, erf(x.value), x.spread * np.exp(-nearest * nearest) * (2 / math.sqrt(math.pi)))
 
@@ -84,11 +92,21 @@ RULES["cos"] = partial(_wave, np.cos)
 
 def _by_formula(ufunc: np.ufunc, formula: Callable[..., Any], *operands: Bounded) -> Bounded:
     """Kernels may build the function from others, as WGSL's must. So its budget is that formula's."""
-    built = formula(*operands)
+    built: Bounded = formula(*operands)
+    model, run = built.model, trace().simulation
+    own = model.accuracy(_ENTRIES.get(ufunc, "")).ulps * model.ulp
+    if run:
+        built.data = built.value * (1 + own * run.leans)
+        return built
     value = ufunc(*(x.value for x in operands))
-    return Bounded(built.model, value, built.spread + np.where(value == built.value, 0, np.abs(value - built.value)))
+    same = (value == built.value) | (np.isnan(value) & np.isnan(built.value))
+    error = built.spread + np.where(same, 0, np.abs(value - built.value))
+    result = Bounded(model, value, error + own * np.nan_to_num(np.abs(value), posinf=0) if own else error)
+    result.held = built.held
+    return result
 
 
+_ENTRIES = {np.power: "pow", np.sinh: "sinh", np.cosh: "sinh", np.tan: "tan"}  # in the accuracy tables
 _FORMULAS: dict[np.ufunc, Callable[..., Any]] = {
     np.exp2: lambda x: np.exp(x * math.log(2)),
     np.expm1: lambda x: np.exp(x) - 1,
@@ -107,7 +125,7 @@ RULES.update({ufunc.__name__: partial(_by_formula, ufunc, formula) for ufunc, fo
 def _by_logarithm(a: Bounded, b: Bounded) -> Bounded:
     # OpenCL allows pow 16 ULP, which is more than this formula needs near 1.
     size: Any = np.exp(b * np.log(abs(a)))
-    size = rounded((size,), size.value, size.error, 16 * a.model.ulp)
+    size = rounded((size,), size.value, size.error, 16 * a.model.ulp + a.model.narrowing)
     signed = Bounded(a.model, np.copysign(size.value, np.power(a.value, b.value)), size.error)
     return where(np.logical_and(np.equal(a, 0), np.greater(b, 0)), 0, signed)
 

@@ -1,67 +1,10 @@
-"""What a correct kernel may lose at each step: the API's accuracy at the declared precision."""
+"""What a correct kernel may lose at each step: the API's accuracy at the kernel's precision."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from gpudiff.dtypes import DTYPES, F32, DType
-
-
-class Accuracy(NamedTuple):
-    """The error of a function f(x): (ulps + ulps_per_x * |x|) ULP, plus absolute + absolute_per_x * |x|."""
-
-    ulps: float
-    ulps_per_x: float = 0
-    absolute: float = 0
-    absolute_per_x: float = 0
-
-
-# Each entry is the API's own figure or, where that is worse, the cost of a formula that kernels use instead:
-#   divide: a reciprocal, then a product          sqrt: x * rsqrt(x)
-#   exp: exp2(x * log2(e)), two roundings of x    tanh: 1 - 2 / (exp(2x) + 1), accurate only in absolute terms
-#   erf: Abramowitz and Stegun 7.1.26, good to 1.5e-7 before rounding
-
-# WGSL, section 15.7.4.1 "Accuracy of Concrete Floating Point Expressions".
-_WGSL = {
-    "basic": Accuracy(1),  # "correctly rounded" there means either neighbour
-    "divide": Accuracy(2.5 + 1),
-    "sqrt": Accuracy(2 + 2.5),  # as 1 / inverseSqrt(x)
-    "exp": Accuracy(3, ulps_per_x=2),
-    "log": Accuracy(3, absolute=2**-21),
-    "tanh": Accuracy(5, absolute=1e-5),
-    # Unbounded outside [-pi, pi]. Hardware multiplies by 1 / 2pi in f32 first, which costs up to 2 ULP of x.
-    "sin": Accuracy(0, absolute=2**-11, absolute_per_x=2**-22),
-    "erf": Accuracy(4, absolute=2**-19),  # not in WGSL
-    "atan": Accuracy(4096),
-}
-# OpenCL C 3.0, section 7.4 "Relative Error as ULPs", the full profile's table for single precision.
-_OPENCL = {
-    "basic": Accuracy(0.5),
-    "divide": Accuracy(2.5 + 0.5),
-    "sqrt": Accuracy(3),
-    "exp": Accuracy(3, ulps_per_x=1),
-    "log": Accuracy(3),
-    "tanh": Accuracy(5, absolute=2**-22),
-    "sin": Accuracy(4),
-    "erf": Accuracy(16, absolute=2**-20),
-    "atan": Accuracy(5),
-}
-# CUDA C++ Programming Guide, "Mathematical Functions", single precision. It counts from the rounded result: + 0.5.
-_CUDA = {
-    "basic": Accuracy(0.5),
-    "divide": Accuracy(0.5 + 0.5),
-    "sqrt": Accuracy(2.5 + 0.5),
-    "exp": Accuracy(2.5, ulps_per_x=1),
-    "log": Accuracy(1.5),
-    "tanh": Accuracy(2.5, absolute=2**-22),
-    "sin": Accuracy(2.5),
-    "erf": Accuracy(2.5, absolute=2**-20),
-    "atan": Accuracy(2.5),
-}
-# WGSL's figures are those of GPU hardware, and cover OpenCL's relaxed math and CUDA's intrinsics.
-# PTX's tanh.approx.f32 is the exception, with a relative error of 2^-11.
-_FAST = _WGSL | {"tanh": Accuracy(4096, absolute=1e-5)}
-APIS = {"wgsl": _WGSL, "opencl": _OPENCL, "cuda": _CUDA}
+from gpudiff.dtypes import F16, F32, DType
+from gpudiff.oracle.accuracy import APIS, Accuracy, Overrides
 
 # Unit roundoff of the formats that only the operands of a product take. Tensor cores truncate to tf32.
 OPERAND_UNITS = {"tf32": 2.0**-10, "q8": 1 / 254 + 2.0**-11}
@@ -73,38 +16,83 @@ class Model:
 
     api: str
     accumulate: DType = F32
-    intermediates: DType = F32
+    intermediates: DType = F32  # as declared
     operands: str = "f32"
+    storage: DType = F32  # what steps may be rounded to where `intermediates` is not declared
     truncates: bool = False
+    truncates_f16: bool = False  # the device has no other rounding for it
     fast_math: bool = False
+    finite_math: bool = False  # the compiler may assume that there is no infinity or NaN
+    overflows: bool = False  # a narrow step that overflows excuses the elements that depend on it
+    rearranged: bool = False  # terms that cancel enter its sums, as in Winograd's convolution
+    overrides: Overrides = ()  # for functions that it takes from a less accurate family
     relative: float = 0.0  # a declared approximation
     absolute: float = 0.0
 
+    @cached_property
+    def steps(self) -> DType:
+        """The type that any step's result may be rounded to."""
+        return self.storage if self.intermediates is F32 else self.intermediates
+
+    @cached_property
+    def narrow(self) -> bool:
+        """Some rounding may be coarser than f32's."""
+        return not (self.steps is self.accumulate is F32 and self.operands == "f32") or self.rearranged
+
+    @cached_property
+    def arithmetic(self) -> DType:
+        """The type that functions are evaluated in. No API has its own for bf16."""
+        return F16 if self.intermediates is F16 else F32
+
+    @cached_property
+    def ieee(self) -> bool:
+        """Infinity and NaN can be relied on."""
+        return APIS[self.api].ieee and not (self.fast_math or self.finite_math)
+
+    @cached_property
+    def reassociates(self) -> bool:
+        return self.fast_math or APIS[self.api].reassociates
+
+    @cached_property
+    def _table(self) -> dict[str, Accuracy]:
+        api = APIS[self.api]
+        single = dict(api.single)
+        for name, accuracy in (*self.overrides, *(api.fast.items() if self.fast_math else ())):
+            single[name] = accuracy.or_worse(single.get(name, accuracy))
+        if self.arithmetic is F32:
+            return single
+        # A kernel may also widen, call the f32 function, and round.
+        return {name: wide.in_f16().or_worse(api.half.get(name, Accuracy(0))) for name, wide in single.items()}
+
     def accuracy(self, function: str) -> Accuracy:
-        found = (_FAST if self.fast_math else APIS[self.api])[function]
-        if self.intermediates is not F32 and found.absolute:
-            found = found._replace(
-                absolute=16 * self.intermediates.unit,  # WGSL gives 2^-7 for f16
-                absolute_per_x=found.absolute_per_x * self.intermediates.unit / F32.unit,  # range reduction, too
-            )
-        return found
+        return self._table.get(function, Accuracy(0))
 
     @cached_property
     def ulp(self) -> float:
-        """The most that one ULP of an intermediate can be, relative to it."""
-        return 2 * self.intermediates.unit
+        """The most that one ULP of the arithmetic can be, relative to its value."""
+        return 2 * self.arithmetic.unit
+
+    @cached_property
+    def narrowing(self) -> float:
+        """The relative error of rounding a step's result to a type that is narrower than the arithmetic."""
+        return 0.0 if self.steps is self.arithmetic else self.conversion(self.steps)
 
     @cached_property
     def step(self) -> float:
         """The relative error of one + - or *."""
-        return self.ulp if self.truncates else self.accuracy("basic").ulps * self.ulp
+        own = self.accuracy("basic").ulps * self.ulp
+        return max(own, self.conversion(self.arithmetic)) + self.narrowing
 
     def conversion(self, dtype: DType) -> float:
-        """The relative error of rounding to a dtype. WGSL and OpenCL may truncate to f16."""
-        either_neighbour = self.truncates or (dtype is DTYPES["f16"] and self.api != "cuda")
+        """The relative error of rounding to a dtype."""
+        either_neighbour = self.truncates or (dtype is F16 and (self.truncates_f16 or APIS[self.api].truncates_f16))
         return dtype.unit * (2 if either_neighbour else 1)
 
-    @cached_property
-    def exact_up_to(self) -> float:
-        """Integers up to this are added and multiplied without rounding, in any order."""
-        return 0 if self.fast_math else 1 / max(self.accumulate.unit, self.intermediates.unit)
+    def underflow(self, dtype: DType, storing: bool = False) -> float:
+        """The absolute error of a result that is too small for the dtype's normal numbers."""
+        flushes = dtype is not F16 or (APIS[self.api].flushes_f16 and (storing or self.arithmetic is F16))
+        return dtype.tiny if flushes else dtype.tiny * self.conversion(dtype)
+
+    def limit(self, dtype: DType) -> float:
+        """A step above this overflows. A narrow type allows rounding, not overflow, unless that is declared too."""
+        return (dtype if self.overflows else F32).limits[1]

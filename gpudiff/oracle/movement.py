@@ -12,6 +12,7 @@ from gpudiff.dtypes import Array
 from gpudiff.oracle.bounded import Bounded, lift_all, plain
 from gpudiff.oracle.rules import NEVER_PLAIN, RULES, Unbounded, rule
 from gpudiff.oracle.ties import Ties
+from gpudiff.oracle.trace import trace
 
 
 def settled(index: Any) -> tuple[Any, list[Ties]]:
@@ -57,6 +58,7 @@ def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> A
         return [_part(x, part, lambda plane, i=i: move(plane)[i]) for i, part in enumerate(data)]  # type: ignore[misc]
     result = _part(x, data, move)
     if doubts:
+        trace().jumps = True
         places = np.arange(x.size).reshape(x.shape)
         result = _picked_by_rank(x, result, move(places) != move(places, *_shifted(given)), doubts[0])
     return result
@@ -64,7 +66,7 @@ def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> A
 
 def _part(x: Bounded, data: Any, move: Callable[[Array], Array]) -> Bounded:
     result = Bounded(x.model, data, None, x.whole)
-    result.carry = x.carry
+    result.carry, result.held = x.carry, x.held
     if x.ties is not None:
         result.ties = Ties(x.ties.ranking, np.asarray(move(x.ties.places)))
     if np.may_share_memory(result.data, x.data):
@@ -104,6 +106,7 @@ def _joined(function: Callable[..., Any], arrays: Any, *args: Any, **kwargs: Any
     error = None if exact else function([part.spread for part in parts], *args, **kwargs)
     result = Bounded(parts[0].model, value, error, max(part.whole for part in parts))
     result.carry = max(part.carry for part in parts)
+    result.held = parts[0].held if len({part.held for part in parts}) == 1 else None
     return result
 
 

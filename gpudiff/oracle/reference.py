@@ -1,5 +1,6 @@
 """An op's outputs and their budgets, evaluated in blocks that fit the cache."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -9,20 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudiff.dtypes import F32, Array, DType, Shape, decode_blocks, find
-from gpudiff.errors import UserError
+from gpudiff.errors import Place, UserError
 from gpudiff.files import raised_at
 from gpudiff.ops import Op
 from gpudiff.ops.record import Axes
 from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.model import Model
-from gpudiff.oracle.rounding import converted
+from gpudiff.oracle.rounding import converted, narrowed
+from gpudiff.oracle.simulation import Simulation
+from gpudiff.oracle.trace import Trace, trace, tracing
 from gpudiff.text import count
 
 BLOCK_ELEMENTS = 1 << 15  # a block's arrays fit one core's cache
 # Threads share a check of more elements than this. Their blocks are larger, or they would queue for the interpreter.
 _THREADED_ELEMENTS, _THREADED_SCALE = 1 << 20, 4
 _BUFFER = 256  # elements; with a longer one numpy copies a row's statistic out before it broadcasts it
+_FAR = 16  # times below the end of the range, a result must be finite whatever its budget
 Region = tuple[slice, ...]  # of an output's leading axes
 
 
@@ -50,29 +54,75 @@ class Expected:
     value: Array
     budget: Array  # infinite or NaN where the element is not judged
     accept: Callable[[Array], Array] | None
+    trace: Trace  # of the evaluation that gave it
+    overflows: Array | None = None  # the elements whose `value` is infinite as the true one is out of range
+
+
+def _in_range(expected: Expected, dtype: DType, ieee: bool) -> Expected:
+    """Past the dtype's range, infinity is due where the API has one. Elements at its very end are not judged."""
+    value, budget, limit = expected.value, expected.budget, dtype.limits[1]
+    if max(value.max(initial=0), -value.min(initial=0)) + budget.max(initial=0) <= limit:
+        return expected
+    size = np.abs(value)
+    # A long sum's bound may pass the range, though its value is nowhere near.
+    inside = (size + np.minimum(budget, _FAR * size) <= limit) | (
+        (budget == 0) & (np.isinf(value) | (ieee & np.isnan(value)))
+    )
+    expected.budget = np.where(inside, budget, np.inf)
+    if ieee and (beyond := size - budget > limit * (1 + dtype.unit)).any():
+        expected.overflows = beyond & (~inside | expected.trace.unlimited)
+        expected.value = np.where(beyond, np.copysign(np.inf, value), value)
+        expected.budget[beyond] = 0
+    return expected
 
 
 class Reference:
-    """`outputs` gives the dtype of each of the op's leading outputs, or None for one that is not wanted."""
+    """`outputs` gives the dtype of each of the op's leading outputs, or None for one that is not wanted.
+
+    An error that has no place in the op's own file gets `place`.
+    """
 
     def __init__(
-        self, op: Op, inputs: Mapping[str, Input], attrs: Mapping[str, Any], outputs: list[DType | None], model: Model
+        self,
+        op: Op,
+        inputs: Mapping[str, Input],
+        attrs: Mapping[str, Any],
+        outputs: list[DType | None],
+        model: Model,
+        place: Place | None = None,
     ) -> None:
+        self.place = place
         self.op, self.inputs, self.attrs, self.outputs, self.model = op, inputs, attrs, outputs, model
         named = find(str(attrs.get(op.stored_as))) if op.stored_as else None
         if named and named.is_float and outputs[0] not in (None, named):
-            raise UserError(f"'{op.stored_as}' is {named.name}, so the output must have that dtype too")
+            raise UserError(f"'{op.stored_as}' is {named.name}, so the output must have that dtype too", place)
         self.threaded = any(given.data.size > _THREADED_ELEMENTS for given in inputs.values())
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
-        self._first = self._evaluate(self.regions[0])
+        self._first: list[Expected | None] | None = None
+        self._family = {model: self}
         cut = len(self.regions[0])
         self.shapes: list[Shape] = [
-            () if block is None else (*self.extents[:cut], *block.value.shape[cut:]) for block in self._first
+            () if block is None else (*self.extents[:cut], *block.value.shape[cut:])
+            for block in self.block(self.regions[0])
         ]
 
+    def under(self, model: Model) -> "Reference":
+        """The same op and inputs at another precision."""
+        if model not in self._family:
+            other = self._family[model] = copy.copy(self)
+            other.model, other._first = model, None
+        return self._family[model]
+
     def block(self, region: Region) -> list[Expected | None]:
-        return self._first if region is self.regions[0] else self._evaluate(region)
+        if region is not self.regions[0]:
+            return self._bounded(region)
+        self._first = self._first or self._bounded(region)
+        return self._first
+
+    def simulate(self, region: Region, simulation: Simulation) -> dict[int, Array]:
+        """What one correct kernel could give, for each output that is wanted."""
+        return {i: block.value for i, block in enumerate(self._evaluate(region, Trace(simulation))) if block}
 
     def blocks(self) -> Iterator[tuple[Region, list[Expected | None]]]:
         return ((region, self.block(region)) for region in self.regions)
@@ -103,17 +153,27 @@ class Reference:
             cuts.append([slice(start, min(start + step, extent)) for start in range(0, extent, step)])
         return list(itertools.product(*cuts))
 
-    def _evaluate(self, region: Region) -> list[Expected | None]:
-        with np.errstate(all="ignore"):
+    def _bounded(self, region: Region) -> list[Expected | None]:
+        blocks = self._evaluate(region, notes := Trace())
+        if not (notes.overflowed and self.model.ieee) or self.model.overflows:
+            return blocks
+        # What follows an overflow has no bound. But where the true result is out of range too, infinity is due.
+        for block, unlimited in zip(blocks, self._evaluate(region, Trace(unlimited=True)), strict=True):
+            if block and unlimited and (due := unlimited.overflows) is not None:
+                block.value, block.budget = np.where(due, unlimited.value, block.value), np.where(due, 0, block.budget)
+                block.overflows = due
+        return blocks
+
+    def _evaluate(self, region: Region, notes: Trace) -> list[Expected | None]:
+        with np.errstate(all="ignore"), tracing(notes):
             np.setbufsize(_BUFFER)
             result = self._call(self.op.function, {name: self._input(name, region) for name in self.inputs})
             results = list(result) if isinstance(result, tuple | list) else [result]
             wanted = list(itertools.zip_longest(results[: len(self.outputs)], self.outputs))
             if any(value is None and dtype is not None for value, dtype in wanted):
                 given = sum(value is not None for value in results)
-                raise UserError(
-                    f"the case has {count(len(self.outputs), 'output')}, but {self.op.name} gives {given} here"
-                )
+                message = f"the case has {count(len(self.outputs), 'output')}, but {self.op.name} gives {given} here"
+                raise UserError(message, self.place)
             return [None if dtype is None else self._stored(value, dtype) for value, dtype in wanted]
 
     def _input(self, name: str, region: Region) -> Bounded:
@@ -128,43 +188,60 @@ class Reference:
             # Kernels apply a block's scale and offset after summing its codes, so errors follow its largest value.
             value = decode_blocks(data, dtype).astype(np.float64)
             largest = np.abs(value).reshape(*data.shape, dtype.block).max(-1).repeat(dtype.block, -1)
-            return Bounded(self.model, value, 4 * self.model.step * largest)
+            error, run = 4 * self.model.step * largest, trace().simulation
+            if run:
+                return Bounded(self.model, value + error / 2 * run.noise(value))
+            return Bounded(self.model, value, error)
         if not dtype.is_float:
             return Bounded(self.model, data.view(dtype.numpy))
         if dtype is F32 and data.size <= 1 << 18:  # once, and not at each use
             data = data.astype(np.float64)
             data.flags.writeable = False
         result = Bounded(self.model, data, None, largest_integer(data))
-        if not drawn and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
-            result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))
-        if dtype.unit < self.model.intermediates.unit or (self.model.intermediates.limits[1] < dtype.limits[1] / 2):
-            result = converted(result, self.model.intermediates, self.model.conversion(self.model.intermediates))
+        flushes = self.model.underflow(dtype, storing=True) == dtype.tiny
+        if not drawn and flushes and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
+            if not (run := trace().simulation):
+                result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))
+            elif run.leans:
+                result = Bounded(self.model, np.where(subnormal, 0, result.value))
+        result.held = None if dtype is F32 else dtype
+        declared = self.model.intermediates
+        if dtype.unit < declared.unit or declared.limits[1] < dtype.limits[1] / 2:
+            result = narrowed(result, declared)
         return result
 
     def _stored(self, result: Any, dtype: DType) -> Expected:
-        model = self.model
+        model, notes = self.model, trace()
         if not isinstance(result, Bounded | np.ndarray | np.generic | int | float):
-            raise UserError(f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}")
+            message = f"{self.op.name} must return an array or a tuple of arrays, not {type(result).__name__}"
+            raise UserError(message, self.place)
         x = result if isinstance(result, Bounded) else Bounded(model, 0.0).lift(result)
         if not dtype.is_float:
             # Fractions are cut off, as in C, WGSL and ONNX. An op that gives none has done its own rounding.
             if dtype.kind != "b" and not x.discrete and (np.abs(np.trunc(x.value) - x.value) > 0).any():
                 x = monotone(np.trunc, x)
             inside = dtype.covers(x.data)
-            return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept)
-        if x.whole <= model.exact_up_to:
+            return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept, notes)
+        # Integers are exact in any order. A narrow last step is only the store, made early.
+        exact_up_to = 1 / (F32 if dtype is model.steps else model.steps).unit
+        if x.whole <= exact_up_to and not model.fast_math and not notes.simulation:
             x = Bounded(model, x.data)
-        value, budget = x.value, converted(x, dtype, model.conversion(dtype)).spread
+        stored = converted(x, dtype, storing=True)
+        value, budget = stored.value, stored.spread
         if model.relative or model.absolute:
-            budget = budget + model.absolute + model.relative * np.where(np.isfinite(value), np.abs(value), 0)
-        return Expected(value, budget, x.accept)
+            allowed = model.absolute + model.relative * np.where(np.isfinite(value), np.abs(value), 0)
+            budget = budget + allowed
+            if notes.simulation and notes.simulation.leans:
+                value = value + np.copysign(allowed, value)
+        expected = Expected(value, budget, x.accept, notes)
+        return expected if notes.simulation else _in_range(expected, dtype, model.ieee)
 
     def _call(self, function: Callable[..., Any], arrays: Mapping[str, Any]) -> Any:
         try:
             return function(**arrays, **self.attrs)
         except MemoryError:
-            raise UserError(f"{self.op.name} needs more memory than there is") from None
+            raise UserError(f"{self.op.name} needs more memory than there is", self.place) from None
         except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{name} {list(given.data.shape)}" for name, given in self.inputs.items())
             place = None if self.op.file is None else raised_at(error, self.op.file)
-            raise UserError(f"{self.op.name} cannot take {shapes}: {error}".strip(), place) from None
+            raise UserError(f"{self.op.name} cannot take {shapes}: {error}".strip(), place or self.place) from None

@@ -1,11 +1,16 @@
-"""What one rounding adds to a bound."""
+"""What one rounding adds to a bound, or does to a simulated value."""
 
 import math
 
 import numpy as np
 
-from gpudiff.dtypes import Array, DType
+from gpudiff.dtypes import F16, F32, Array, DType
 from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.model import Model
+from gpudiff.oracle.simulation import Simulation
+from gpudiff.oracle.trace import trace
+
+_JITTER = 0.6  # of its bound, since the roundings behind it are seldom all at their worst
 
 
 def _reach(value: Array, unsigned: bool, error: Array | None) -> Array:
@@ -18,6 +23,34 @@ def _reach(value: Array, unsigned: bool, error: Array | None) -> Array:
     return reach
 
 
+def _own_error(reach: Array, relative: float | Array, underflow: float) -> Array:
+    """It may reuse `reach`. A result that underflows loses no more than itself, which matters only in f16."""
+    if underflow > F32.tiny:
+        return np.asarray(np.maximum(reach * relative, np.minimum(reach, underflow) + F32.tiny))
+    reach *= relative
+    return reach
+
+
+def ceiling(model: Model, dtype: DType, sizes: Array) -> float | None:
+    """The limit above which a step in this dtype has no bound, if any of its magnitudes passes that."""
+    if (largest := sizes.max(initial=0)) <= dtype.limits[1]:
+        return None
+    notes = trace()
+    notes.outgrew_f16 |= dtype is F16 and bool(((sizes > F16.limits[1]) & (sizes < np.inf)).any())
+    if largest <= (limit := model.limit(dtype)):
+        return None
+    notes.overflowed = True
+    return np.finfo(np.float64).max if notes.unlimited else limit
+
+
+def _simulated(run: Simulation, value: Array, dtype: DType, relative: float | Array, underflow: float) -> Array:
+    if not run.leans:
+        return run.rounded(value, dtype)
+    cause = relative if isinstance(relative, float) else "varies"
+    leant = value * (1 + run.lean(cause) * np.maximum(relative - dtype.unit, 0))
+    return np.where(np.abs(value) < underflow, 0, leant)
+
+
 def rounded(
     operands: tuple[Bounded, ...],
     value: Array,
@@ -26,41 +59,88 @@ def rounded(
     absolute: float | Array = 0,
     whole: float = math.inf,
     unsigned: bool = False,
+    jitter: Array | None = None,
 ) -> Bounded:
-    """The result of one step: the error that it inherits, and its own on top."""
+    """The result of one step: the error that it inherits, and its own on top.
+
+    `jitter` bounds the roundings of other ways to take the step, which have no favoured direction.
+    """
     model = operands[0].model
-    dtype = model.intermediates
-    error = _reach(value, unsigned, inherited)
-    may_overflow = not error.max(initial=0) <= dtype.limits[1]
-    error *= relative
-    if inherited is not None:
-        error += inherited
-    error += absolute + dtype.tiny  # subnormal results may be flushed
-    if may_overflow:
-        # An infinity that came in exactly, as a mask's does, goes out exactly. Any other is an overflow.
-        given = np.zeros(np.shape(value), bool)
-        for operand in operands:
-            given |= np.isinf(operand.value) & (operand.spread == 0)
-        for operand in operands:
-            given &= operand.spread < np.inf
-        error = np.where(np.abs(value) <= dtype.limits[1], error, np.where(given & np.isinf(value), 0, np.inf))
+    dtype, error = model.steps, None
+    if run := trace().simulation:
+        if jitter is not None:
+            value = value + np.nan_to_num(_JITTER * jitter * run.noise(value), nan=0, posinf=0, neginf=0)
+        if whole * dtype.unit > 1:
+            value = _simulated(run, value, dtype, relative, model.underflow(dtype))
+        if run.leans and np.any(absolute):
+            value = value + run.lean("absolute") * absolute
+    else:
+        if jitter is not None:
+            absolute = absolute + jitter * (1 + model.step)
+        reach = _reach(value, unsigned, inherited)
+        limit = ceiling(model, dtype, reach)
+        error = _own_error(reach, relative, model.underflow(dtype))
+        if inherited is not None:
+            error += inherited
+        error += absolute + F32.tiny  # subnormal results may be flushed
+        if limit is not None:
+            error = np.where(np.abs(value) <= limit, error, np.where(_certain(operands, value), 0, np.inf))
     result = Bounded(model, value, error, whole)
     result.unsigned = unsigned
+    if dtype is not F32:
+        result.held = dtype
     return result
 
 
-def converted(x: Bounded, dtype: DType, relative: float) -> Bounded:
-    """Rounded to a float type. An exact value that the type holds stays exact; one past its range is not judged."""
-    value = x.value
-    error = _reach(value, x.unsigned, x.error)
-    overflows = None if error.max(initial=0) <= dtype.limits[1] else ~(error <= dtype.limits[1])
-    error *= relative
-    error += dtype.tiny
-    if x.error is not None:
-        error += x.error
-    if overflows is not None:
-        error = np.where(overflows, np.inf, error)
-    if x.error is None or not x.error.min(initial=1) > 0:
-        held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
-        error = np.where(held & (x.spread == 0), 0, error)
-    return Bounded(x.model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
+def _certain(operands: tuple[Bounded, ...], value: Array) -> Array:
+    """The results that are infinite or NaN in every kernel. Any other that is out of range has overflowed."""
+    ieee = operands[0].model.ieee
+    exact, bounded = np.ones((2, *np.shape(value)), bool)
+    infinite, undefined = np.zeros((2, *np.shape(value)), bool)
+    for operand in operands:
+        known = operand.spread == 0
+        exact, bounded = exact & known & np.isfinite(operand.value), bounded & (operand.spread < np.inf)
+        infinite, undefined = (
+            infinite | (known & np.isinf(operand.value)),
+            undefined | (known & np.isnan(operand.value)),
+        )
+    # An infinity that came in exactly, as a mask's does, goes out exactly. NaN from inf - inf is the formula's own.
+    certain = (infinite & np.isinf(value)) | (ieee & undefined) | (ieee & exact & ~np.isfinite(value))
+    return np.asarray(certain & bounded)
+
+
+def converted(x: Bounded, dtype: DType, storing: bool = False) -> Bounded:
+    """Rounded to a float type. An exact value that the type holds stays exact. The range is the caller's concern."""
+    model, underflow = x.model, x.model.underflow(dtype, storing)
+    if x.held is dtype and (x.error is None or underflow <= model.underflow(dtype)) and not trace().simulation:
+        return x
+    value, error = x.value, None
+    if run := trace().simulation:
+        if x.held is not dtype and x.whole * dtype.unit > 1:
+            value = _simulated(run, value, dtype, model.conversion(dtype), underflow)
+        elif run.leans and storing:
+            value = np.where(np.abs(value) < underflow, 0, value)
+    else:
+        relative = 0.0 if x.held is dtype else model.conversion(dtype)
+        error = _own_error(_reach(value, x.unsigned, x.error), relative, underflow)
+        error += F32.tiny
+        if x.error is not None:
+            error += x.error
+        if x.error is None or not x.error.min(initial=1) > 0:
+            held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
+            error = np.where((held | np.isnan(value)) & (x.spread == 0), 0, error)
+    result = Bounded(model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
+    result.held, result.unsigned = dtype, x.unsigned
+    return result
+
+
+def narrowed(x: Bounded, dtype: DType, limit_of: DType | None = None) -> Bounded:
+    """Converted inside the kernel, where a value past the range of `limit_of` is not judged, if that is given."""
+    result = converted(x, dtype)
+    if result.error is None or x.held is dtype:
+        return result
+    reach = np.where(result.error == 0, 0, _reach(x.value, x.unsigned, x.error))
+    limit = limit_of.limits[1] if limit_of else ceiling(x.model, dtype, reach)
+    if limit is not None:
+        result.error = np.where(reach <= limit, result.error, np.inf)
+    return result

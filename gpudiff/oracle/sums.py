@@ -1,100 +1,62 @@
 """Rules for sums and products of many terms, which kernels add up in any order."""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gpudiff.dtypes import DTYPES, F32, Array
-from gpudiff.oracle.bounded import Bounded, lift_all
-from gpudiff.oracle.model import OPERAND_UNITS, Model
-from gpudiff.oracle.rounding import converted, rounded
+from gpudiff.dtypes import F32, Array
+from gpudiff.oracle import accumulation, simulated_sums
+from gpudiff.oracle.accumulation import SHORT, accumulated, note_slack, worst_case
+from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rounding import ceiling, rounded
 from gpudiff.oracle.rules import RULES, rule
+from gpudiff.oracle.trace import trace
 
 Axis = int | tuple[int, ...] | None
-
-# Roundings that are independent and to nearest add up like a random walk. The worst order gives a deviation of
-# sqrt(n / 3) * u * sum|terms|, so this factor is over 8 deviations, and by Hoeffding's argument a chance below 1e-15.
-_WALK = 5
-_SHORT = 24  # up to here the walk is no shorter than the worst case
-
-
-def _worst_case(model: Model, terms: Any) -> Any:
-    """The relative error of a sum in any order, even one that truncates: 2n u, compounded."""
-    return np.expm1(2 * terms * model.accumulate.unit)
-
-
-@lru_cache(maxsize=16)
-def _shuffle(bits: int) -> Array:
-    return np.random.default_rng(bits).permutation(1 << bits)
-
-
-@lru_cache(maxsize=256)
-def _partners(terms: int) -> Array:
-    """Each term's partner: the next in a fixed shuffle, so that no period of the data lines up with it."""
-    order = _shuffle((terms - 1).bit_length())
-    order = order.compress(order < terms)
-    partners = np.empty_like(order)
-    partners[order[1:]], partners[order[0]] = order[:-1], order[-1]
-    return partners
-
-
-def _likely(model: Model, rows: Array, mass: Array) -> Array:
-    """A sharper bound for the sum of each row, measured from how its terms can round.
-
-    Roundings stop being independent in two ways. Terms that are equal, as far as the accumulator can
-    tell, round alike: groups of k + 1 lengthen the walk by sqrt(k + 1). And terms on a grid, or too
-    small to register, all round one way: that drift is measured at the accumulator's coarsest spacing.
-    """
-    terms, unit = rows.shape[-1], model.accumulate.unit
-    spacing = np.ldexp(unit, np.frexp(mass)[1])[..., None]
-    steps = rows * (1 / spacing)
-    work = steps.take(_partners(terms), axis=-1)
-    work -= steps
-    close = np.abs(work, out=work) < 1 / 64
-    alike = np.add.reduce(close.view(np.uint8), -1, np.uint16 if terms < 1 << 16 else np.uint32)
-    steps -= np.rint(steps, out=work)
-    # Drift builds up in runs, which may cancel over the row. One within 32 terms is far below the walk.
-    runs = np.add.reduceat(steps, np.arange(0, terms, 32), -1).cumsum(-1)
-    drift = runs.max(-1, initial=0) - runs.min(-1, initial=0)
-    bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + drift * spacing[..., 0]
-    return bound
-
-
-def _accumulated(x: Bounded, value: Array, error: Array, mass: Array, terms: Any, whole: float) -> Bounded:
-    dtype = x.model.accumulate
-    error = error + terms * max(dtype.tiny, x.model.intermediates.tiny)
-    if not mass.max(initial=0) <= dtype.limits[1]:  # some order overflows
-        error = np.where(mass <= dtype.limits[1], error, np.inf)
-    result = Bounded(x.model, value, error, whole)
-    if x.model.intermediates.unit > dtype.unit:
-        result = rounded((result,), value, error, x.model.step, whole=whole)
-    result.carry = float(_worst_case(x.model, terms if isinstance(terms, int) else terms.max(initial=0)))
-    return result
 
 
 def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bounded, int]:
     x = x.lift(x)
-    model, values = x.model, x.value
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    terms = math.prod([values.shape[i] for i in axes])
-    total = values.sum(axes)
-    inherited = 0 if x.error is None else x.error.sum(axes)
-    mass = (total if x.unsigned else np.abs(values).sum(axes)) + inherited
-    own = _worst_case(model, terms) * mass
-    if terms > _SHORT and not model.truncates and model.accumulate is F32:
-        kept = [i for i in range(x.ndim) if i not in axes]
-        own = np.fmin(own, _likely(model, values.transpose(*kept, *axes).reshape(*mass.shape, terms), mass))
-    error = inherited + own + per_term * mass if per_term else inherited + own
+    terms = math.prod([x.shape[i] for i in axes])
+    kept = [i for i in range(x.ndim) if i not in axes]
+    values = x.value
+
+    def rows() -> Array:
+        return values.transpose(*kept, *axes).reshape(*(x.shape[i] for i in kept), terms)
+
+    if run := trace().simulation:
+        result = simulated_sums.sums(run, x, rows())
+    else:
+        model, total = x.model, values.sum(axes)
+        inherited = 0 if x.error is None else x.error.sum(axes)
+        mass = (total if x.unsigned else np.abs(values).sum(axes)) + inherited
+        own, slack = worst_case(model, terms) * mass, 2.0 * terms
+        if terms > SHORT and model.accumulate is not F32:
+            sizes = [np.abs(values) + x.spread]
+            own = np.fmin(own, accumulation.of_few_terms(model, partial(np.sum, axis=axes), sizes, mass))
+        elif terms > SHORT and not model.truncates:
+            own = np.fmin(own, accumulation.likely(model, rows(), mass))
+            slack = 10 * (1 if x.unsigned else math.sqrt(terms))
+        note_slack(slack)
+        error = inherited + own + per_term * mass if per_term else inherited + own
+        result = accumulated(model, total, error, mass, terms, _whole(x, terms, mass))
+        if model.ieee and not np.isfinite(total).all():  # an exact infinity or NaN among the terms is the sum
+            result.error = np.where((inherited == 0) & ~np.isfinite(total), 0, result.spread)
     if keepdims:
-        shape = [1 if i in axes else size for i, size in enumerate(x.shape)]
-        total, error, mass = total.reshape(shape), error.reshape(shape), mass.reshape(shape)
-    result = _accumulated(x, total, error, mass, terms, x.whole * max(terms, 1))
+        result = RULES["reshape"](result, [1 if i in axes else size for i, size in enumerate(x.shape)])
+        result.base = None
     result.unsigned = x.unsigned
     return result, terms
+
+
+def _whole(x: Bounded, terms: int, mass: Array) -> float:
+    whole = x.whole_operand * max(terms, 1)
+    # Terms that are computed may be differences, which a kernel can sum apart.
+    return min(whole, float(mass.max(initial=0))) if whole < math.inf and (x.error is None or x.unsigned) else whole
 
 
 @rule("sum")
@@ -105,8 +67,13 @@ def sum_(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Bounded:
 @rule("mean")
 def mean(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Any:
     # A kernel may divide each term, as Welford's does, so the division is paid on the terms.
-    total, terms = _sum(x, axis, keepdims, x.model.accuracy("divide").ulps * x.model.ulp)
-    return rounded((total,), total.value / terms, total.spread / terms, x.model.step)
+    model = x.model
+    division = model.accuracy("divide").ulps * model.ulp
+    total, terms = _sum(x, axis, keepdims, division)
+    relative = model.step + (model.narrowing if terms & (terms - 1) else 0)  # 1 / n may be rounded too
+    if trace().simulation:
+        return rounded((total,), total.value / terms, None, relative + division, unsigned=total.unsigned)
+    return rounded((total,), total.value / terms, total.spread / terms, relative, unsigned=total.unsigned)
 
 
 @rule("var")
@@ -129,91 +96,60 @@ def norm(x: Bounded, ord: int = 2, axis: Axis = None, keepdims: bool = False) ->
 
 
 @rule("cumsum")
-def cumsum(x: Bounded, axis: int | None = None) -> Bounded:
+def cumsum(x: Bounded, axis: int | None = None) -> Any:
     x, axis = (x.lift(x).ravel(), 0) if axis is None else (x.lift(x), axis % x.ndim)
-    terms = np.arange(1, x.shape[axis] + 1).reshape(-1, *[1] * (x.ndim - axis - 1))
-    inherited = x.spread.cumsum(axis)
-    mass = np.abs(x.value).cumsum(axis) + inherited
-    error = inherited + _worst_case(x.model, terms) * mass
-    return _accumulated(x, x.value.cumsum(axis), error, mass, terms, x.whole * max(x.shape[axis], 1))
+    model, length = x.model, x.shape[axis]
+    if run := trace().simulation:
+        rows = np.moveaxis(x.value, axis, -1)
+        sums = simulated_sums.running_sums(run, x, rows)
+        if model.rearranged and length:  # a total less the running sums from the other end
+            back = simulated_sums.running_sums(run, x, rows[..., ::-1]).value
+            others = np.concatenate([back[..., -2::-1], np.zeros_like(back[..., :1])], -1)
+            sums = rounded((sums,), sums.value[..., -1:] - others, None, model.step)
+        return np.moveaxis(sums, -1, axis)  # type: ignore[call-overload]
+    terms: Any = np.arange(1, length + 1).reshape(-1, *[1] * (x.ndim - axis - 1))
+    inherited, sizes = x.spread.cumsum(axis), np.abs(x.value) + x.spread
+    mass = sizes.cumsum(axis)
+    own = worst_case(model, terms) * mass
+    if model.rearranged:
+        terms, mass = 2 * length, sizes.sum(axis, keepdims=True)
+        own = (worst_case(model, terms) + 2 * model.narrowing) * mass
+    elif model.accumulate is not F32:
+        own = np.fmin(own, accumulation.of_few_terms(model, partial(np.cumsum, axis=axis), [sizes], mass))
+    note_slack(2.0 * length)
+    whole = math.inf if model.rearranged else _whole(x, length, mass)
+    return accumulated(model, x.value.cumsum(axis), inherited + own, mass, terms, whole)
 
 
 @rule("add.at")
 def add_at(x: Bounded, index: Any, updates: Any) -> None:
     """Scatter with accumulation: each element is a sum of its old value and the updates that reach it."""
-    updates = x.lift(updates)
+    model, updates = x.model, x.lift(updates)
     value, inherited, terms = x.value.copy(), x.spread.copy(), np.zeros(x.shape)
     mass = np.abs(value)
     for total, part in ((value, updates.value), (inherited, updates.spread), (mass, np.abs(updates.value)), (terms, 1)):
         np.add.at(total, index, part)
-    error = inherited + _worst_case(x.model, terms) * (mass + inherited)
-    x[...] = _accumulated(x, value, error, mass, terms, x.whole + updates.whole * max(terms.max(initial=0), 1))
+    own = worst_case(model, terms) * (mass + inherited)
+    whole = x.whole_operand + updates.whole_operand * max(terms.max(initial=0), 1)
+    if run := trace().simulation:
+        x[...] = accumulation.finished(Bounded(model, value + own / 2 * run.noise(mass), None, whole), 0)
+    else:
+        x[...] = accumulated(model, value, inherited + own, mass, terms, whole)
 
 
 @rule("prod")
 def prod(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Bounded:
     x = x.lift(x)
-    dtype = x.model.accumulate
+    model = x.model
     product = partial(np.prod, axis=axis, keepdims=keepdims)
     value, size = product(x.value), np.abs(x.value)
-    upper = product(size + x.spread) * (1 + _worst_case(x.model, x.size // max(value.size, 1)))
+    own = np.expm1(2 * (x.size // max(value.size, 1)) * model.accumulate.unit)
+    if run := trace().simulation:
+        return accumulation.finished(Bounded(model, value * (1 + own / 2 * run.noise(value))), 0)
+    upper = product(size + x.spread) * (1 + own)
     # Some order takes all the large factors first, or all the small ones, whose product may be flushed.
     rising = product(np.maximum(size + x.spread, 1))
-    error = np.where(rising <= dtype.limits[1], upper - np.abs(value) + rising * dtype.tiny, np.inf)
-    return Bounded(x.model, value, error)
-
-
-def _narrowed(x: Bounded) -> Bounded:
-    """An operand as the multiplier receives it."""
-    name = x.model.operands
-    if name == "f32":
-        return x
-    if name in DTYPES:
-        return converted(x, DTYPES[name], x.model.conversion(DTYPES[name]))
-    size = np.abs(x.value) + x.spread
-    if name == "q8":  # steps of the largest value in a block, which may lie along either of the last two axes
-        size = size.max(tuple(range(x.ndim))[-2:], keepdims=True, initial=0)
-    return Bounded(x.model, x.value, x.spread + OPERAND_UNITS[name] * size)
-
-
-def _contract(function: Callable[..., Array], *operands: Any, terms: int | None = None) -> Bounded:
-    """A function that is linear in each operand: a sum of products. Tensor cores truncate, so no walk here."""
-    factors = [_narrowed(x) for x in lift_all(*operands)]
-    model, values = factors[0].model, [x.value for x in factors]
-    if terms is None:
-        terms = int(np.max(function(*map(np.ones_like, values)), initial=0))
-    sizes = [np.abs(value) for value in values]
-    mass = upper = function(*sizes)
-    if any(x.error is not None for x in factors):
-        upper = function(*(size if x.error is None else size + x.error for size, x in zip(sizes, factors, strict=True)))
-    error = upper * (_worst_case(model, terms) + (len(factors) - 1) * model.step)
-    if upper is not mass:
-        error += upper - mass
-    whole = math.prod(max(x.whole, 1) for x in factors) * max(terms, 1)
-    return _accumulated(factors[0], function(*values), error, upper, terms, whole)
-
-
-RULES["matmul"] = lambda a, b: _contract(np.matmul, a, b, terms=a.shape[-1] if a.ndim else 0)
-
-
-@rule("einsum")
-def einsum(subscripts: str, *operands: Any, optimize: Any = True) -> Bounded:
-    return _contract(partial(np.einsum, subscripts, optimize=True), *operands)
-
-
-def _bilinear(function: Callable[..., Array], a: Any, b: Any, *args: Any, **kwargs: Any) -> Bounded:
-    return _contract(lambda x, y: function(x, y, *args, **kwargs), a, b)
-
-
-_BILINEAR: tuple[Any, ...] = (
-    np.dot,
-    np.vdot,
-    np.vecdot,
-    np.inner,
-    np.outer,
-    np.tensordot,
-    np.kron,
-    np.convolve,
-    np.correlate,
-)
-RULES.update({function.__name__: partial(_bilinear, function) for function in _BILINEAR})
+    error = upper - np.abs(value) + rising * model.underflow(model.accumulate)
+    if (limit := ceiling(model, model.accumulate, rising)) is not None:
+        error = np.where(rising <= limit, error, np.inf)
+    return accumulation.finished(Bounded(model, value, error), 0)

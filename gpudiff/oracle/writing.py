@@ -55,7 +55,7 @@ CONSTRUCTORS.update(dict.fromkeys(MAKERS, _made) | dict.fromkeys(CONVERTERS, _co
 
 
 def _rehouse(x: Bounded, data: Array, error: Array | None) -> None:
-    x.data, x.error, x.ties = data, error, None
+    x.data, x.error, x.ties, x.held = data, error, None, None
     for reference, move in x.views or ():
         if (view := reference()) is not None:
             _rehouse(view, move(data), None if error is None else move(error))
@@ -72,7 +72,8 @@ def _open(x: Bounded, inexact: bool) -> None:
     elif not owner.data.flags.writeable and owner.error is None:
         _rehouse(owner, owner.data.copy("K"), None)
     x.ties = x.mass = owner.ties = owner.mass = None
-    owner.unsigned = False
+    for written in (x, owner):
+        written.unsigned, written.least, written.held = False, 0.0, None
 
 
 @rule("setitem")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from gpudiff.case import Case, Point
 from gpudiff.case.expression import Expression
 from gpudiff.case.schema import Range
+from gpudiff.dtypes import F32
 from gpudiff.errors import UserError
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns
@@ -36,6 +37,7 @@ EFFORTS = {
 VALUES, LAYOUT = " values", " layout"
 # These find one lost term in a long sum: exactly where the op is linear, and by its weight where it is not.
 _LONG_SUM_PATTERNS = ("integers", "outlier")
+_DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 Row = dict[str, Any]
 
 
@@ -57,9 +59,16 @@ def plan(case: Case, effort: str) -> list[Setup]:
     extra = [(point, name, layout) for point in case.points for name in names[:2] for layout in layouts(case)]
     extra += [(point, names[0], "dense") for point in case.deep_points if effort == "deep"]
     setups += [sized(case, Setup(*parts)) for parts in extra]
+    for where in [[], *narrower.values()]:
+        setups += _Cover(case, case.where + where, effort, setups).decisive()
+    setups += [sized(case, Setup(point, name)) for point in case.points for name in _decisive(case)]
     if not setups:
         raise UserError("no point of the sweep meets `where`", case.where[0].place if case.where else case.sweep_place)
     return list({setup.name: setup for setup in setups}.values())
+
+
+def _decisive(case: Case) -> list[str]:
+    return [name for name in patterns(case) if name not in patterns(case, decisive=False)]
 
 
 class _Cover:
@@ -70,7 +79,7 @@ class _Cover:
         self.lists = {name: values for name, values in case.sweep.items() if isinstance(values, list)}
         self.spans = {name: span for name, span in case.sweep.items() if isinstance(span, Range)}
         self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
-        self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case)), LAYOUT: list(layouts(case))}
+        self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case, decisive=False)), LAYOUT: list(layouts(case))}
         self.only_lists = not self.ranges and all(len(values) == 1 for values in self.factors.values())
         self.factors |= self.lists | self.ranges
         self.covered: set[tuple[Any, ...]] = set()
@@ -91,6 +100,28 @@ class _Cover:
                 if len(self.made) < limit:
                     self._reach(goal, insist=False)
         return self.made
+
+    def decisive(self) -> list[Setup]:
+        """At each range's longest size. A narrow dtype hides a term from every other pattern, so it gets more sizes."""
+        if not (names := _decisive(self.case)) or not all(self.factors.values()):
+            return []
+        choices = self._choices(min(max(map(len, self.lists.values()), default=1), _DECISIVE_CHOICES))
+        if not self.ranges:
+            crossed = itertools.islice(itertools.product(*self.lists.values()), _DECISIVE_POINTS)
+            choices += [dict(zip(self.lists, values, strict=True)) for values in crossed]
+        goals = [] if self.ranges else choices
+        for name, values in self.ranges.items():
+            goals += [{name: values[-1]} | choice for choice in choices]
+            if not self.quick and (narrow := [choice for choice in choices if self._is_narrow(choice)]):
+                goals += [{name: size} | narrow[i % len(narrow)] for i, size in enumerate(values) if size > 64]
+        for goal, pattern in itertools.product(goals, names):
+            self._reach(goal | {VALUES: pattern}, insist=True)
+        return self.made
+
+    def _is_narrow(self, choice: Row) -> bool:
+        scope = self._scope({name: values[0] for name, values in self.ranges.items()} | choice)
+        dtypes = [scope.dtype(tensor.dtype) for tensor in (*self.case.inputs.values(), *self.case.outputs.values())]
+        return any(dtype.is_float and dtype is not F32 for dtype in dtypes)
 
     def _wanted(self) -> Iterator[Row]:
         plainest, *others = self.factors[VALUES]
@@ -116,9 +147,9 @@ class _Cover:
                     yield {name: longest, VALUES: pattern}
                     yield {name: min(values, key=lambda size: abs(size - 33)), VALUES: pattern}
 
-    def _choices(self) -> list[Row]:
-        """Every list at its first value, and at its second."""
-        return [{name: values[i % len(values)] for name, values in self.lists.items()} for i in (0, 1)]
+    def _choices(self, count: int = 2) -> list[Row]:
+        """Every list at its first value, at its second, and so on."""
+        return [{name: values[i % len(values)] for name, values in self.lists.items()} for i in range(count)]
 
     def _pairs(self) -> Iterator[Row]:
         """Pairs of two factors, by turns, so that a limit leaves none of them out."""

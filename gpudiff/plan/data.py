@@ -16,6 +16,8 @@ from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, patterns
 from gpudiff.plan.views import View
 
+_NUDGE = 0.9871  # a few units in the last place of bf16, and no round number in any type
+
 
 class _Label(ISeedSequence):
     """Seeds a generator from a text, at a quarter of the cost of numpy's own mixing."""
@@ -28,24 +30,27 @@ class _Label(ISeedSequence):
 
 
 def draw_inputs(
-    scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int, rooms: Mapping[str, Array] = {}
+    scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int, rooms: Mapping[str, Array] = {}, nudged: bool = False
 ) -> dict[str, Array]:
     """An input that has a room comes back in it."""
     case, views = scope.case, scope.inputs()
     shapes = {name: view.shape for name, view in views.items()}
     chosen, label = patterns(case)[setup.values], f"{seed}/{case.name}/{setup.data_name}/"
-    data = {}
+    floats, data = [name for name, view in views.items() if name in chosen and view.type.is_float], {}
     for name, view in views.items():
         tensor = case.inputs[name]
         if tensor.captured is not None:
             data[name] = _captured(tensor, tensor.captured, view)
         else:
             rng = np.random.Generator(np.random.SFC64(_Label(label + name)))  # type: ignore[arg-type]
-            draw = Draw(rng, view.shape, view.type, chosen[name], shapes, case.op.defaults | attrs)
+            peers = {peer: shapes[peer] for peer in floats if chosen[peer] == chosen[name]}
+            draw = Draw(rng, view.shape, view.type, chosen[name], shapes, case.op.defaults | attrs, name, peers)
             try:
                 data[name] = _drawn(tensor, draw, scope, rooms.get(name))
             except (ValueError, LookupError, TypeError, ArithmeticError) as error:
                 raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
+        if nudged and view.type.is_float:
+            data[name] = stored(data[name].astype(np.float32) * _NUDGE, view.type)
         if name in rooms:
             rooms[name][...], data[name] = data[name], rooms[name]
     _overlap(scope, data)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError, suggest
-from gpudiff.patterns import ORDINARY
+from gpudiff.patterns import DECISIVE, ORDINARY
 from gpudiff.plan.views import LAYOUTS
 
 
@@ -44,7 +44,7 @@ def layouts(case: Case) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def patterns(case: Case) -> dict[str, dict[str, str]]:
+def patterns(case: Case, decisive: bool = True) -> dict[str, dict[str, str]]:
     """Each pattern of the case, plainest first, with what it gives each drawn input."""
     drawn = {name: tensor for name, tensor in case.inputs.items() if tensor.captured is None}
     named = [pattern for tensor in drawn.values() for pattern in tensor.patterns]
@@ -53,7 +53,9 @@ def patterns(case: Case) -> dict[str, dict[str, str]]:
     wanted = any(tensor.dtype is None or tensor.dtype.text[:1] not in "iuq" for tensor in free)
     general = case.op.pattern_names if wanted else ["normal", *case.op.patterns] * (bool(free) and not named)
     found: dict[str, dict[str, str]] = {}
-    for lead in dict.fromkeys([*general, *named]):
+    reduces = decisive and wanted and (case.op.reduces or case.op.file is not None)
+    last = [name for name in DECISIVE if reduces and (name != "opposed" or len(free) > 1)]
+    for lead in dict.fromkeys([*general, *named, *last]):
         chosen = {name: lead if lead in (t.patterns or [lead]) else t.patterns[0] for name, t in drawn.items()}
         floats = (pattern for name, pattern in chosen.items() if wanted or drawn[name].patterns or not named)
         parts = {name: case.op.pattern_of(pattern, name) for name, pattern in chosen.items()}

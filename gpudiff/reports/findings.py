@@ -10,7 +10,7 @@ from gpudiff.results.finding import Finding
 from gpudiff.results.merge import gaps_of, seed_of
 from gpudiff.results.model import Check, Results
 from gpudiff.results.summary import Row, exit_code, replay_command
-from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally
+from gpudiff.results.wording import NOT_CAUGHT, easiest, failure_tally, why_weak
 from gpudiff.text import count
 
 if TYPE_CHECKING:
@@ -69,4 +69,4 @@ def _of_kernel(row: Row) -> Iterator[Finding]:
     if row.verdict == "missed":
         yield Finding("not caught", NOT_CAUGHT, row.name)
     elif row.verdict == "weak":
-        yield Finding("weak", ALL_WEAK, row.name)
+        yield Finding("weak", why_weak(row.cells.values()), row.name)

@@ -15,6 +15,7 @@ from gpudiff.reports.findings import Findings
 from gpudiff.results.merge import runs_of, seed_of
 from gpudiff.results.model import HISTOGRAM_EDGES, Check, Detail, Results
 from gpudiff.results.summary import Row, replay_command
+from gpudiff.results.wording import UNJUDGED
 
 PAGE = Path(__file__).with_name("page")
 SCRIPTS = ("dom", "data", "charts", "failure", "kernel", "overview", "main")
@@ -68,7 +69,9 @@ def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, An
             {
                 "kernel": row.kernel,
                 "verdict": row.verdict,
-                "cells": [[device, cell.verdict, len(cell.checks)] for device, cell in row.cells.items()],
+                "cells": [
+                    [device, cell.verdict, len(cell.checks), cell.unproven] for device, cell in row.cells.items()
+                ],
             }
             for row in rows
         ],
@@ -79,6 +82,7 @@ def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, An
         "listed": listed,
         "sources": _sources(results.sources),
         "replays": _replays(results),
+        "whyUnjudged": UNJUDGED,
         "edges": HISTOGRAM_EDGES,
         "seed": [seed_of(results, check) for check in checks] if len(runs) > 1 else None,
         **_columns(checks),
@@ -102,6 +106,7 @@ def _columns(checks: list[Check]) -> dict[str, Any]:
         "site": site,
         "outcome": [outcomes.setdefault((c.status, c.reason, c.remark), len(outcomes)) for c in checks],
         "outcomes": [[status, _clip(reason or "", 400), remark] for status, reason, remark in outcomes],
+        "unjudged": {i: check.unjudged for i, check in enumerate(checks) if check.unjudged},
         "worst": [check.worst and float(f"{check.worst:.3g}") for check in checks],
         "rms": [check.rms and float(f"{check.rms:.2g}") for check in checks],
         "ulp": [check.ulp and float(f"{check.ulp:.2g}") for check in checks],

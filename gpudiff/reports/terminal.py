@@ -9,11 +9,12 @@ import click
 from gpudiff.filters import select_devices
 from gpudiff.results.model import Results
 from gpudiff.results.summary import FINDINGS, Cell, Row, replay_command, summarise
-from gpudiff.results.wording import ALL_WEAK, NOT_CAUGHT, easiest, failure_tally, where
+from gpudiff.results.wording import NOT_CAUGHT, UNJUDGED, easiest, failure_tally, kinds, where, why_weak
 from gpudiff.text import count, printable
 
 _COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
 _MESSAGE_LINES = 14
+_MEASURED = "[Measured precision]: f32 in every step; mixed, with steps rounded to the tensors' type; or as declared."
 
 
 def print_results(results: Results, out: Path) -> None:
@@ -25,7 +26,8 @@ def print_results(results: Results, out: Path) -> None:
             _note(results, row, device, cell) for device, cell in row.cells.items() if _deserves_note(results, cell)
         ]
         if row.verdict in ("missed", "weak"):
-            why = NOT_CAUGHT if row.verdict == "missed" else f"{ALL_WEAK}: {_commonest(row, 'weak')}"
+            weakness = f"{why_weak(row.cells.values())}: {_commonest(row, 'weak')}"
+            why = NOT_CAUGHT if row.verdict == "missed" else printable(weakness)
             parts.append([f"{_styled(row.verdict.upper(), row.verdict)} {_title(row)}: {why}"])
     parts += [_omissions(results, rows), _totals(results, rows, out)]
     click.echo("\n\n".join("\n".join(lines) for lines in parts if lines))
@@ -39,7 +41,7 @@ def _title(row: Row) -> str:
     return printable(f"{row.kernel.case} / {row.kernel.name}")
 
 
-def _cell(cell: Cell | None) -> tuple[str, str]:
+def _cell(cell: Cell | None, measured: str | None) -> tuple[str, str]:
     if cell is None:
         return "-", "-"
     counts, verdict = cell.counts, cell.verdict
@@ -47,20 +49,27 @@ def _cell(cell: Cell | None) -> tuple[str, str]:
         text = f"{'FAIL' if verdict == 'fail' else 'caught'} {counts['fail']:,} of {len(cell.checks):,}"
         return text, verdict
     shown = [f"{counts[status]:,} {status}" for status in ("pass", "weak", "skip") if counts[status]]
-    return ", ".join(shown), verdict
+    return ", ".join(shown) + (f" [{measured}]" if measured else ""), verdict
 
 
 def _table(results: Results, rows: list[Row]) -> list[str]:
     devices = [device.id for device in results.devices if any(device.id in row.cells for row in rows)]
     grid = [[("kernel", "head"), *((device, "head") for device in devices)]]
-    grid += [[(_title(row), "-"), *(_cell(row.cells.get(device)) for device in devices)] for row in rows if row.cells]
+    for row in (row for row in rows if row.cells):
+        # Where all is f32 and nothing is declared, there is nothing else that it could be.
+        stored = {check.dtype for cell in row.cells.values() for check in cell.checks}
+        measured = row.kernel.measured if row.kernel.precision or stored & {"f16", "bf16"} else {}
+        grid.append([(_title(row), "-"), *(_cell(row.cells.get(id_), measured.get(id_)) for id_ in devices)])
     widths = [max(len(text) for text, _ in column) for column in zip(*grid, strict=True)]
 
     def paint(text: str, kind: str, width: int) -> str:
         painted = click.style(text, bold=True) if kind == "head" else text if kind == "-" else _styled(text, kind)
         return painted + " " * (width - len(text))
 
-    return ["  ".join(paint(*cell, width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in grid]
+    lines = ["  ".join(paint(*cell, width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in grid]
+    if any(text.endswith("]") for line in grid[1:] for text, _ in line[1:]):
+        lines.append(click.style(_MEASURED, dim=True))
+    return lines
 
 
 def _caught(rows: list[Row]) -> list[str]:
@@ -80,7 +89,7 @@ def _deserves_note(results: Results, cell: Cell) -> bool:
 
 def _note(results: Results, row: Row, device: str, cell: Cell) -> list[str]:
     lines = [f"{_styled(cell.verdict.upper(), cell.verdict)} {_title(row)} on {device}: {failure_tally(cell)}"]
-    for reason in dict.fromkeys(check.reason for check in sorted(cell.failures, key=lambda c: (c.stress, c.size))):
+    for reason in kinds(sorted(cell.failures, key=lambda c: (c.stress, c.size))):
         key = (row.kernel.case, row.kernel.name, device, reason)
         found = next((d for d in results.diagnoses if (d.case, d.kernel, d.device, d.reason) == key), None)
         check = (found and found.smallest) or easiest(c for c in cell.failures if c.reason == reason)
@@ -107,6 +116,16 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
         f"Skipped {count(n, 'check')} on {device}: {_first_line(why)}" for (device, why), n in skips.most_common(8)
     ]
     lines += [f"... and {count(len(skips) - 8, 'more reason')} for skips; see the report"] * (len(skips) > 8)
+    lines += [
+        f"{row.name} on {device}: {cell.unproven}"
+        for row in rows
+        for device, cell in row.cells.items()
+        if row.verdict == "pass" and cell.unproven
+    ]
+    if partly := [check for check in results.checks if check.status == "pass" and check.unjudged]:
+        elements = count(sum(check.unjudged for check in partly), "element")
+        names = _some(list(dict.fromkeys(f"{check.case}/{check.kernel}" for check in partly)))
+        lines.append(f"Not judged: {elements} in {count(len(partly), 'passing check')} ({UNJUDGED}): {names}")
     unchecked: dict[str, list[str]] = {}
     for row in rows:
         if row.verdict == "unchecked" and (row.cells or not (row.partial and results.checks)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudiff.dtypes import DTYPES, Array
 from gpudiff.engine.trial import Attempt, Trial
-from gpudiff.judge.compare import Target
+from gpudiff.judge.compare import Excess, Target
 from gpudiff.oracle import Reference
 from gpudiff.oracle.reference import Region
 from gpudiff.oracle.ties import Ties
@@ -34,7 +34,18 @@ def memory(folder: Folder, trial: Trial, attempt: Attempt) -> Json:
             tensor |= {"zeroed": True} if view.name in attempt.kernel.zeroed else {}
     for name, expected in _expected(folder, trial.reference(attempt.model), trial.outputs).items():
         tensors[name] |= expected
+    for i, part in attempt.answer.comparisons.items() if attempt.answer else ():
+        if part.excess:
+            tensors[trial.outputs[i].name]["typical"] = _typical(folder, trial.outputs[i], part.excess)
     return {"buffers": buffers, "tensors": tensors}
+
+
+def _typical(folder: Folder, view: View, excess: Excess) -> Json:
+    """The sum of errors that was too large, and its limit."""
+    weights, start = np.zeros(view.shape), 0
+    for part in (weights[(*region, ...)] for region in excess.regions):
+        part[...], start = excess.weights[start : start + part.size].reshape(part.shape), start + part.size
+    return {"weights": folder.array(f"{view.name}.weights", weights), "limit": excess.limit, "signed": excess.signed}
 
 
 def _place(view: View) -> Json:
@@ -53,6 +64,7 @@ def _place(view: View) -> Json:
 def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict[str, Json]:
     """The very numbers that the judge used, block by block."""
     values: dict[int, Array] = {}
+    overflows: dict[int, Array] = {}
     budgets = {i: np.empty(view.shape) for i, view in enumerate(outputs) if view}
     ties: dict[int, list[tuple[Region, Ties]]] = {}
     with np.errstate(all="ignore"):
@@ -62,6 +74,8 @@ def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict
                     if i not in values:
                         values[i] = np.empty(outputs[i].shape, block.value.dtype)
                     values[i][region], budgets[i][region] = block.value, Target(block, outputs[i].type).budget
+                    if block.overflows is not None:
+                        overflows.setdefault(i, np.zeros(outputs[i].shape, bool))[region] = block.overflows
                     if isinstance(tied := getattr(block.accept, "__self__", None), Ties):
                         ties.setdefault(i, []).append((region, tied))
     found = {}
@@ -71,6 +85,7 @@ def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict
             "expected": folder.array(f"{name}.expected", value),
             "budget": folder.array(f"{name}.budget", np.where(budgets[i] > 1e-300, budgets[i], 0)),
             "largest": outputs[i].type.limits[1],
+            **({"overflows": folder.array(f"{name}.overflows", overflows[i])} if i in overflows else {}),
             **({"ties": folder.array(f"{name}.ties", _ranked(ties[i], value.shape))} if i in ties else {}),
         }
     return found

@@ -17,6 +17,8 @@ from gpudiff.results.wording import where
 from gpudiff.text import printable
 
 _SYMPTOMS = {
+    "imprecise": "is less accurate than its precision allows",
+    "overflow": "overflows in a step, though the result is in range",
     "value": "gives wrong values",
     "nonfinite": "gives NaN or infinity where the result is finite",
     "unwritten": "leaves memory unwritten",
@@ -28,6 +30,7 @@ _SYMPTOMS = {
     "timeout": "does not finish",
     "compile": "does not compile",
 }
+_DEFAULT = "sums in f32; other steps may be rounded to the tensors' type"
 _PIP = {
     "wgpu": ["wgpu"],
     "opencl": ["pyopencl"],
@@ -79,11 +82,12 @@ def report(folder: Folder, trial: Trial, attempt: Attempt, seed: int, output: st
         packages.append("ml_dtypes")
     attrs = ", ".join([*trial.views, *(f"{name}={value!r}" for name, value in trial.attrs.items())])
     precision = declared(kernel, trial.scope.on(kernel, device))
+    keys = ", ".join(f"{key} {value}" for key, value in precision.items())
     facts = [
         f"Op: {_span(f'{trial.case.op.name}({attrs})')}",
         f"Point: {_span(where(check))}",
         *(f"{'Input' if view.name in trial.views else 'Output'}: {_span(_described(view))}" for view in views),
-        f"Precision: {_span(', '.join(f'{key} {value}' for key, value in precision.items())) if precision else 'f32'}",
+        f"Precision: {_span(keys) if keys else _DEFAULT}",
         *([f"The runtime: {_span(check.remark)}"] if check.remark else []),
     ]
     frameworks = ("torch", "triton", "jax") if kernel.backend == "python" else ()

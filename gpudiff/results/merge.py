@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from gpudiff.errors import Place, UserError
-from gpudiff.results.model import Check, Device, Reason, Results, Selection
+from gpudiff.results.model import Check, Device, Kernel, Reason, Results, Selection, loosest
 from gpudiff.results.store import load
 
 # When two runs hold the same check, a failure is never lost, and evidence beats the lack of it.
@@ -86,7 +86,7 @@ def merge(runs: Sequence[Results]) -> Merged:
             if not any(device.id.startswith(backend) for device in devices)
         },
         cases=list({case.name: case for run in runs for case in run.cases}.values()),
-        kernels=list({(k.case, k.name): k for run in runs for k in run.kernels}.values()),
+        kernels=_kernels(runs),
         sources={name: text for run in runs for name, text in run.sources.items()},
         checks=[check for check, _ in kept.values()],
         diagnoses=[diagnosis for diagnosis, _ in diagnoses.values()],
@@ -116,6 +116,15 @@ def _badness(check: Check) -> tuple[int, int, float]:
 
 def _distinct(texts: Iterable[str]) -> str:
     return " | ".join(sorted(set(texts) - {""}))
+
+
+def _kernels(runs: Sequence[Results]) -> list[Kernel]:
+    found: dict[tuple[str, str], Kernel] = {}
+    for kernel in (kernel for run in runs for kernel in run.kernels):
+        before = found.get(key := (kernel.case, kernel.name), kernel).measured
+        now = {device: loosest(own, before.get(device, own)) for device, own in kernel.measured.items()}
+        found[key] = replace(kernel, measured=before | now)
+    return list(found.values())
 
 
 def _devices(runs: Sequence[Results]) -> list[Device]:

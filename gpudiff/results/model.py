@@ -1,14 +1,16 @@
 """The contents of results.json. Reports and the gate are built from this alone."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 FORMAT = 1
 
 Status = Literal["pass", "fail", "weak", "skip"]
 # In rising order of gravity.
 Reason = Literal[
+    "imprecise",
+    "overflow",
     "value",
     "nonfinite",
     "unwritten",
@@ -20,8 +22,15 @@ Reason = Literal[
     "timeout",
     "compile",
 ]
+NUMERIC = frozenset({"imprecise", "overflow", "value", "nonfinite"})  # the data decide between these
+# The precision that a kernel's results fit, from strict to loose: f32 in every step; the default; what it declares.
+Measured = Literal["f32", "mixed", "declared"]
 # JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
 Number = float | str
+
+
+def loosest(*measured: Measured) -> Measured:
+    return max(measured, key=get_args(Measured).index)
 
 
 class Device(Struct):
@@ -51,6 +60,7 @@ class Kernel(Struct):
     expect_on: list[str] = []  # device patterns that limit `expect: fail`; empty for all
     note: str = ""  # the author's words, such as "simulated"
     precision: dict[str, Any] = {}  # only what was declared
+    measured: dict[str, Measured] = {}  # by device: the strictest that all its passing checks fit
     defines: dict[str, str] = {}  # as written
     sources: list[str] = []  # keys of Results.sources
 
@@ -97,6 +107,8 @@ class Check(Struct, kw_only=True):
     worst: float | None = None  # the largest error over its budget, capped at 1e30
     rms: float | None = None
     ulp: float | None = None  # the largest error, in units in the last place of the largest output
+    unjudged: int = 0  # elements with no bounded budget, of which a pass says nothing
+    needs: Measured | UnsetType = UNSET  # on its way into `Kernel.measured`; never stored
     message: str | None = None  # of a failure: its worst element, or the driver's words
     remark: str | None = None  # from the backend, such as the precision that ran
     detail: Detail | None = None  # kept for the smallest few failures of each kind
@@ -112,6 +124,7 @@ class Diagnosis(Struct):
     smallest: Check | None = None  # the failure after shrinking; not one of Results.checks
     nearest_pass: Check | None = None
     hints: list[str] = []
+    precision: dict[str, Any] = {}  # to add to the kernel's; all its checks on this device were seen to pass with it
 
 
 class Selection(Struct):

@@ -22,8 +22,32 @@ class Cell:
 
     expected: bool  # `expect: fail` covers this device
     sampled: bool = False  # too few checks to show that a known bug is gone
+    partial: bool = False  # another run holds some of its checks
     checks: list[Check] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, check: Check) -> None:
+        self.checks.append(check)
+        self.counts[check.status] += 1
+
+    @property
+    def unproven(self) -> str | None:
+        """From which size on its checks are all weak, though smaller ones pass."""
+        if self.partial or not self.counts["weak"] or not self.counts["pass"]:
+            return None
+        # A pattern that overflows may be weak at any size. Where the plainest is, the size is the cause.
+        weak = [c for c in self.checks if c.status == "weak" and c.values == self.checks[0].values and c.size]
+        several = len({check.dtype for check in self.checks}) > 1
+        for dtype in dict.fromkeys(check.dtype for check in weak):
+            passed = [check.point for check in self.checks if check.status == "pass" and check.dtype == dtype]
+            if not passed:
+                return f"no evidence in {dtype}"
+            for name in (name for name, value in passed[0].items() if type(value) is int):
+                sizes = [point[name] for point in passed if type(point[name]) is int]
+                beyond = [c.point[name] for c in weak if c.dtype == dtype and type(c.point[name]) is int]
+                if beyond := [size for size in beyond if size > max(sizes)]:
+                    return f"no evidence from {name}={min(beyond)} on{f' in {dtype}' if several else ''}"
+        return None
 
     @property
     def failures(self) -> list[Check]:
@@ -36,7 +60,7 @@ class Cell:
     def verdict(self) -> Verdict:
         if self.counts["fail"]:
             return "caught" if all(map(self.excuses, self.failures)) else "fail"
-        return "pass" if self.counts["pass"] else "weak" if self.counts["weak"] else "unchecked"
+        return "pass" if self.counts["pass"] and not self.unproven else "weak" if self.counts["weak"] else "unchecked"
 
 
 @dataclass
@@ -53,7 +77,7 @@ class Row:
 
     @property
     def verdict(self) -> Verdict:
-        """`missed` is a known bug that no check found; `weak` is a kernel with no evidence either way."""
+        """`missed` is a known bug that no check found; `weak` is a kernel with no evidence, or none when large."""
         seen = {cell.verdict for cell in self.cells.values()}
         if "fail" in seen:
             return "fail"
@@ -63,6 +87,8 @@ class Row:
             return "pass" if "pass" in seen else "unchecked"
         if any(cell.expected and not cell.sampled and cell.verdict != "unchecked" for cell in self.cells.values()):
             return "missed"
+        if any(cell.unproven for cell in self.cells.values()):  # a simulator's few small checks cannot mend that
+            seen = {cell.verdict for cell in self.cells.values() if not cell.sampled or cell.unproven}
         return "pass" if "pass" in seen else "weak" if "weak" in seen else "unchecked"
 
 
@@ -75,9 +101,9 @@ def summarise(results: Results) -> list[Row]:
         row = rows[check.case, check.kernel]
         if (cell := row.cells.get(check.device)) is None:
             expected = row.kernel.expect == "fail" and check.device in select_devices(row.kernel.expect_on, ids)
-            cell = row.cells[check.device] = Cell(expected, check.device in sampled and not row.kernel.expect_on)
-        cell.checks.append(check)
-        cell.counts[check.status] += 1
+            few = check.device in sampled and not row.kernel.expect_on
+            cell = row.cells[check.device] = Cell(expected, few, partial)
+        cell.add(check)
     return list(rows.values())
 
 

@@ -1,13 +1,19 @@
 """Words that the gate, the reports and exported bug reports share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gpudiff.results.model import Check
 from gpudiff.results.summary import Cell
 from gpudiff.text import count
 
 NOT_CAUGHT = "marked `expect: fail`, but no check fails; if it is fixed, remove the mark"
-ALL_WEAK = "every check is weak, so nothing shows that it is right"
+UNJUDGED = "overflow or NaN that the API does not define, or no bounded budget"
+_ALL_WEAK = "every check is weak, so nothing shows that it is right"
+
+
+def why_weak(cells: Iterable[Cell]) -> str:
+    unproven = next((cell.unproven for cell in cells if cell.unproven), None)
+    return f"{unproven}, where every check is weak" if unproven else _ALL_WEAK
 
 
 def where(check: Check) -> str:
@@ -24,6 +30,13 @@ def failure_tally(cell: Cell) -> str:
     return f"{len(failures):,} of {count(len(cell.checks), 'check')} {verb} ({reasons}){only}"
 
 
+def kinds(failures: Sequence[Check]) -> list[str]:
+    """The reasons that each deserve a note. A fault that is gross in some checks is `imprecise` in others."""
+    gross = [check.stress for check in failures if check.reason == "value"]
+    shown = (c for c in failures if c.reason != "imprecise" or not gross or c.stress < min(gross))
+    return list(dict.fromkeys(str(check.reason) for check in shown))
+
+
 def why_skipped(cell: Cell | None) -> str | None:
     """Why a test that does not fail the build is no pass either."""
     if cell is None:
@@ -31,7 +44,7 @@ def why_skipped(cell: Cell | None) -> str | None:
     if cell.counts["fail"]:
         return f"{'expected failure' if cell.verdict == 'caught' else 'known failure'}: {failure_tally(cell)}"
     if cell.counts["pass"]:
-        return None
+        return cell.unproven and why_weak([cell])
     return f"{'every check is weak' if cell.counts['weak'] else 'not checked'}: {cell.checks[0].reason}"
 
 

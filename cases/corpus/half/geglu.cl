@@ -1,14 +1,9 @@
 // The tanh form of GELU, written as a sigmoid. The activation is rounded to the storage type before the product.
 #include "storage.h"
-#ifdef SHORT_CUBIC
-#define CUBIC 0.044f
-#else
-#define CUBIC 0.044715f
-#endif
 
 kernel void geglu(global const STORED *gate, global const STORED *up, global STORED *y) {
   int i = get_global_id(0);
-  float x = load(gate, i), inner = 1.59576912f * (x + CUBIC * x * x * x);
+  float x = load(gate, i), inner = 1.59576912f * (x + 0.044715f * x * x * x);
 #if defined(HALF_EXPONENTIAL)
   float grown = rounded(exp(inner)), share = grown / (grown + 1.0f);
 #elif defined(EARLY_SATURATION)

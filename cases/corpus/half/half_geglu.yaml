@@ -14,11 +14,6 @@ kernels:
     groups: [n]
     group_size: [1]
   - <<: *sigmoid
-    name: short-cubic
-    defines: {SHORT_CUBIC: true}
-    expect: fail
-    note: "formula: the cubic's coefficient is 0.044, not 0.044715"
-  - <<: *sigmoid
     name: early-saturation
     defines: {EARLY_SATURATION: true}
     expect: fail

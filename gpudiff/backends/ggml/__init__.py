@@ -12,7 +12,7 @@ import numpy as np
 
 from gpudiff.backends import install
 from gpudiff.backends.arrays import write_outputs
-from gpudiff.backends.base import OUT_OF_MEMORY, Device, Driver, Fault, Skip, slug
+from gpudiff.backends.base import OUT_OF_MEMORY, Device, Driver, Fault, Skip, shader_api, slug
 from gpudiff.backends.call import Call
 from gpudiff.backends.ggml.graph import Graph, Tensor
 from gpudiff.backends.ggml.library import TYPES, Library
@@ -85,7 +85,7 @@ class Ggml(Device):
             id=f"ggml:{_family(library, device)}",
             name=name,
             driver=f"ggml {library.version().decode()}",
-            api="wgsl",
+            api="ieee" if library.backend_dev_type(device) == _CPU else shader_api(),  # its CUDA has fast math
             hardware=library.backend_dev_type(device) not in (_CPU, _ACCELERATOR) and "llvmpipe" not in name,
             documented=_ON_CPU * (library.backend_dev_type(device) == _CPU),
         )

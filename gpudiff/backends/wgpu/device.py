@@ -51,9 +51,9 @@ class WebGPU(Device):
             id=f"wgpu:{about['backend_type'].lower()}:{slug(about['device'])}",
             name=about["device"],
             driver=about["description"] or about["vendor"],
-            api="wgsl",
+            api="metal" if about["backend_type"] == "Metal" else "wgsl",
             hardware=about["adapter_type"] != "CPU",
-            truncates=total == 1,
+            truncates=("f32",) if total == 1 else (),
             quirks=[TRUNCATES] * (total == 1)
             + [_LOOP_CAP] * self.caps_loops
             + ["no f16"] * ("shader-f16" not in self.features),

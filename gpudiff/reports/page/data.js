@@ -6,7 +6,7 @@ const checks = data.site.map((site, index) => {
   const [name, point, values, stress, layout, dtype, size] = data.sites[site];
   const [status, reason, remark] = data.outcomes[data.outcome[index]];
   const [worst, rms, ulp] = [data.worst[index], data.rms[index], data.ulp[index]];
-  return { index, name, point, values, stress, layout, dtype, size, status, reason, remark, worst, rms, ulp, cell: null };
+  return { index, name, point, values, stress, layout, dtype, size, status, reason, remark, worst, rms, ulp, unjudged: data.unjudged[index] ?? 0, cell: null };
 });
 
 const cases = new Map(data.cases.map((item) => [item.name, item]));
@@ -16,8 +16,8 @@ let taken = 0;
 const kernels = data.kernels.map(({ kernel, verdict, cells }) => {
   const id = `${kernel.case}/${kernel.name}`;
   const result = { ...kernel, id, verdict, case: cases.get(kernel.case), findings: findingsOf.get(id) ?? [] };
-  result.cells = cells.map(([device, verdict, number]) =>
-    makeCell(result, device, verdict, checks.slice(taken, (taken += number))),
+  result.cells = cells.map(([device, verdict, number, unproven]) =>
+    Object.assign(makeCell(result, device, verdict, checks.slice(taken, (taken += number))), { unproven }),
   );
   return result;
 });

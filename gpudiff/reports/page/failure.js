@@ -1,6 +1,8 @@
 // One check in full, and which values of the sweep pass and fail.
 
 const REASONS = {
+  imprecise: "Errors far above a correct kernel's, though each is inside its budget",
+  overflow: "A step overflows, though the result is in range",
   value: "Wrong values",
   nonfinite: "NaN or infinity where the answer is finite",
   unwritten: "Part of the output is never written",
@@ -28,6 +30,7 @@ function checkView(check) {
       ["Remark", check.remark],
       ["Why", !failed && check.reason],
       ["Error", check.worst != null && errorSentence(check, detail)],
+      ["Not judged", check.unjudged > 0 && count(check.unjudged, "element")],
       ["Hints", diagnosis?.hints?.length && diagnosis.hints.map((hint) => h("div.hint", null, hint))],
       ["Smallest", link(diagnosis?.smallest)],
       ["Nearest pass", link(diagnosis?.nearest)],

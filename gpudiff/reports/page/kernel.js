@@ -55,8 +55,11 @@ function cellSentence(cell) {
     [cell.weak.length, "weak"],
     [cell.skip.length, "skipped"],
   ];
-  return `${count(cell.checks.length, "check")}: ${tally(parts)}.`;
+  return `${count(cell.checks.length, "check")}: ${tally(parts)}${cell.unproven ? `; ${cell.unproven}` : ""}.`;
 }
+
+const MEASURED = { f32: "f32 in every step", mixed: "Steps in the tensors' type", declared: "As declared" };
+const unjudgedIn = (cell) => cell.pass.reduce((n, check) => n + check.unjudged, 0);
 
 const whyUnchecked = (kernel) =>
   data.missing[kernel.backend] ? `No ${kernel.backend} device: ${data.missing[kernel.backend]}` : "No device ran a check of this kernel.";
@@ -71,28 +74,30 @@ function accuracyView(kernel) {
   const cells = kernel.cells.filter((cell) => cell.pass.length);
   const rows = cells.map((cell) => {
     const ordinary = cell.pass.filter((check) => !check.stress);
-    return [deviceKey(cell.device), whole(cell.pass.length), share(largest(cell.pass, "worst")), share(largest(cell.pass, "rms")), figure(largest(ordinary, "ulp"), 2), figure(largest(cell.pass, "ulp"), 2)];
+    return [deviceKey(cell.device), cell.fail.length ? "–" : MEASURED[kernel.measured[cell.device]] ?? "–", whole(cell.pass.length), share(largest(cell.pass, "worst")), share(largest(cell.pass, "rms")), figure(largest(ordinary, "ulp"), 2), figure(largest(cell.pass, "ulp"), 2)];
   });
-  return cells.length > 0 && section("accuracy", "Accuracy", "Of the checks that pass. A ULP is a unit in the last place of a check's largest output.",
-    table(["Device", "Checks#", "Worst / budget#", "RMS / budget#", "ULP, ordinary inputs#", "ULP, all#"], rows),
+  return cells.length > 0 && section("accuracy", "Accuracy", "Of the checks that pass. The measured precision is the strictest that they all fit. A ULP is a unit in the last place of a check's largest output.",
+    table(["Device", "Measured precision", "Checks#", "Worst / budget#", "RMS / budget#", "ULP, ordinary inputs#", "ULP, all#"], rows),
     h("div.card.padded.pair", null,
       sizePlot(cells, "worst", "Share of the budget", "the worst at each size", share),
       sizePlot(cells, "ulp", "Error in ULP", "the worst at each size", figure)),
   );
 }
 
-// Skips, weak checks and kernels that no device ran, each with its reason.
+// Skips, weak checks, unjudged elements and kernels that no device ran, each with its reason.
 function gapsView(kernels) {
   const rows = kernels.flatMap((kernel) => {
     const name = (device) => h("a", { href: kernelLink(kernel, device) }, kernel.id);
     if (!kernel.cells.length) return [[[sign("unchecked"), "Not checked"], name(), "–", "–", whyUnchecked(kernel)]];
-    return kernel.cells.flatMap((cell) =>
-      [...groupBy([...cell.weak, ...cell.skip], (check) => check.status + check.reason).values()].map((same) => [
-        [sign(same[0].status), STATES[same[0].status][1]], name(cell.device), cell.device, whole(same.length), same[0].reason,
-      ]),
-    );
+    return kernel.cells.flatMap((cell) => {
+      const row = (state, word, checks, why) => [[sign(state), word], name(cell.device), cell.device, whole(checks.length), why];
+      const groups = groupBy([...cell.weak, ...cell.skip], (check) => check.status + check.reason).values();
+      const rows = [...groups].map((same) => row(same[0].status, STATES[same[0].status][1], same, same[0].reason));
+      const partly = cell.pass.filter((check) => check.unjudged);
+      return partly.length ? [...rows, row("weak", "Partly judged", partly, `${count(unjudgedIn(cell), "element")} not judged: ${data.whyUnjudged}`)] : rows;
+    });
   });
-  return rows.length > 0 && section("gaps", "Skipped and weak checks", "These are no evidence either way. A check is weak when its budget is too wide to tell right from wrong.",
+  return rows.length > 0 && section("gaps", "What was not judged", "These are no evidence either way. A check is weak when its budget is too wide to tell right from wrong.",
     table(["Status", "Kernel", "Device", "Checks#", "Why"], rows));
 }
 

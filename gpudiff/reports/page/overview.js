@@ -120,6 +120,8 @@ function matrixCell(cell) {
     fail.length > 0 && fail.every((check) => check.stress) && "under stress",
     weak.length > 0 && `${whole(weak.length)} weak`,
     skip.length > 0 && `${whole(skip.length)} skipped`,
+    cell.unproven,
+    unjudgedIn(cell) > 0 && "partly judged",
   ];
   const news = data.gated && cell.findings.find(({ kind, blocks }) => blocks || ["known failure", "fixed"].includes(kind));
   return h(`a.result.${verdict}`, { href: kernelLink(cell.kernel, cell.device), title: cellSentence(cell) },

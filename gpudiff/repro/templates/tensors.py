@@ -105,18 +105,30 @@ def wrong_elements(name: str, tensor: Json, actual: Array, poison: int) -> list[
         error = np.where(actual == expected, 0, np.maximum(error, 1))
     else:  # the end of the range will do for an infinity
         error = np.where(np.isinf(expected) & (wide * np.sign(expected) >= tensor["largest"]), 0, error)
+        error = np.where(np.isnan(expected) & ~np.isfinite(wide), 0, error)
+    if "overflows" in tensor:  # the true result is out of range, and a step that overflows too may give NaN
+        error = np.where(np.load(tensor["overflows"]) & np.isnan(wide), 0, error)
     if "ties" in tensor:
         error = misranked(np.load(tensor["ties"]), actual.astype(np.int64), expected)
     # An element with an infinite budget is not judged, but must be written.
     wrong = np.where(np.isinf(budget), unwritten & (actual.dtype == np.float32), ~(error <= budget))
     if not wrong.any():
-        return []
+        return imprecise(name, tensor["typical"], wide - expected) if "typical" in tensor else []
     worst = np.unravel_index(np.where(wrong, np.fmin(error / budget, 1e30), -1).argmax(), wrong.shape)
     got = "was never written" if unwritten[worst] else f"= {wide[worst]:.9g}"
     return [
         f"{name} has {wrong.sum():,} of {wrong.size:,} wrong; "
         f"{name}{list(map(int, worst))} {got}, expected {float(expected[worst]):.9g} +- {budget[worst]:.2g}"
     ]
+
+
+def imprecise(name: str, typical: Json, errors: Array) -> list[str]:
+    """Errors that are each inside their budget may together be far above those of any correct kernel."""
+    weights, limit = np.load(typical["weights"]), typical["limit"]
+    weighted = weights[weights != 0] * errors[weights != 0]
+    ratio = abs(weighted.sum()) / limit if typical["signed"] else math.sqrt(weighted @ weighted / limit)
+    what = "bias" if typical["signed"] else "RMS error"
+    return [f"{name} has {ratio:.3g} times the {what} that a correct kernel can have"] if ratio > 1 else []
 
 
 def misranked(ties: Any, actual: Array, expected: Array) -> Array:

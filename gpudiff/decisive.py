@@ -1,0 +1,78 @@
+"""Inputs on which one term of a long sum decides an output, whatever the op and the dtype.
+
+The sum is taken to run along the longest axis that two inputs share, or else the longest of all. The largest input
+that has this axis carries the pattern.
+"""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpudiff.dtypes import Array, Shape
+
+if TYPE_CHECKING:
+    from gpudiff.patterns import Draw
+
+_SHORT = 8  # a shared axis up to this long is more likely a batch
+_HEIGHT = 48  # eight squares fit f16, and exp of it fits f32
+_PROBES = 8
+
+
+def _summed(draw: "Draw") -> tuple[int | None, list[str]]:
+    """This input's summed axis, if it has it, and the largest inputs that do."""
+    shapes = draw.peers or {draw.name: draw.shape}
+    lengths = Counter(length for shape in (draw.shapes or shapes).values() for length in set(shape))
+    own = {length for shape in shapes.values() for length in shape}
+    length = max([n for n in own if lengths[n] > 1 and n > _SHORT] or own, default=0)
+    having = {name: (np.prod(shape), len(shape)) for name, shape in shapes.items() if length in shape}
+    return _last_axis(draw.shape, length), [name for name, size in having.items() if size == max(having.values())]
+
+
+def _last_axis(shape: Shape, length: int) -> int | None:
+    return max((axis for axis, own in enumerate(shape) if own == length), default=None)
+
+
+def balanced(draw: "Draw") -> Array:
+    """Shuffled 1s and -1s that nearly cancel, against factors that are the same all along the sum.
+
+    Every partial sum is exact and the total is small, so any one term that is lost or repeated changes it grossly.
+    """
+    axis, largest = _summed(draw)
+    if axis is None or draw.name != largest[-1]:
+        shape = [1 if i == axis else length for i, length in enumerate(draw.shape)]
+        return np.broadcast_to(draw.rng.choice(np.array([-1, 1], np.float32), shape), draw.shape).copy()
+    length = draw.shape[axis]
+    lines = np.moveaxis(np.empty(draw.shape, bool), axis, -1).shape[:-1]
+    ones = length // 2 + draw.rng.integers(2, 4, (*lines, 1))
+    signs = np.where(np.arange(length) < ones, np.float32(1), np.float32(-1))
+    return np.moveaxis(draw.rng.permuted(signs, axis=-1), -1, axis)
+
+
+def spikes(draw: "Draw") -> Array:
+    """Zeros, but for a few large values: at the ends, at the edges of tiles, and at random.
+
+    Terms that cannot cancel, such as squares and exponentials, show only where they dominate their sum.
+    """
+    axis, largest = _summed(draw)
+    if axis is None or draw.name != largest[0]:
+        return draw.normal()
+    values = np.zeros(np.moveaxis(np.empty(draw.shape, bool), axis, -1).shape, np.float32)
+    length = values.shape[-1]
+    lines = values.reshape(-1, length)
+    shape = (len(lines), min(_PROBES, -(-4 * _PROBES // len(lines))))
+    tile = 2 << draw.rng.integers(max(length.bit_length() - 1, 1), size=shape)
+    last_tile, anywhere = (length - 1) // tile * tile, draw.rng.integers(length, size=shape)
+    probes = [
+        length - 1,
+        0,
+        last_tile,
+        last_tile - 1,
+        tile - anywhere % 2,
+        length // 2 - anywhere % 2,
+        anywhere,
+        anywhere,
+    ]
+    places = np.choose(np.arange(np.prod(shape)).reshape(shape) % _PROBES, probes)
+    np.put_along_axis(lines, places.clip(0, length - 1), _HEIGHT, -1)
+    return np.moveaxis(values, -1, axis)

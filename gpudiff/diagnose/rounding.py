@@ -1,0 +1,65 @@
+"""Telling errors that come from rounding from those that come from a fault.
+
+Move the inputs by a few units in their last place. A lost term or a wrong constant leaves nearly the same errors,
+but roundings fall afresh.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpudiff.diagnose.bench import Bench
+from gpudiff.diagnose.sample import Sample, samples_of
+from gpudiff.diagnose.space import setup_of
+from gpudiff.dtypes import Array
+from gpudiff.judge.typical import MARGIN, Yardstick
+from gpudiff.results.model import Check
+
+_AFRESH = 0.4  # of the failures that can tell; the rest may be sums that stall, which does repeat
+_TRUNCATED, _MANY = 0.9, 16  # of the inexact elements, and how many of them
+
+
+def falls_afresh(bench: Bench, failures: Sequence[Check]) -> bool:
+    votes = [vote for check in failures if (vote := _vote(bench, check)) is not None]
+    return len(votes) >= min(2, len(failures)) and sum(votes) >= _AFRESH * len(votes)
+
+
+def _vote(bench: Bench, check: Check) -> bool | None:
+    """None where the errors are too near those that are allowed, which always fall afresh."""
+    for before in samples_of(bench.trials([setup_of(check)])):
+        reference = before.trial.reference(before.model)
+        yardstick = Yardstick(reference, before.output, reference.regions)
+        parts = [part for part in _parts(before) if yardstick.share((before.expected + part).ravel()) > MARGIN]
+        if not parts and np.isfinite(before.actual).all() and before.wrong.any():
+            parts = [np.where(before.wrong, before.actual - before.expected, 0)]
+        [trial] = bench.trials([setup_of(check)], nudged=True)
+        if parts and (answer := trial.attempts[0].answer):
+            after = Sample(trial, answer, before.output)
+            weight = _weight(before)
+            errors = np.nan_to_num((after.actual - after.expected) * weight, posinf=0, neginf=0)
+            return any(np.vdot(errors, part * weight) < np.vdot(part * weight, part * weight) / 2 for part in parts)
+    return None
+
+
+def _weight(sample: Sample) -> Array:
+    """In budgets, but for elements that must be exact."""
+    floor = sample.dtype.unit * np.abs(sample.expected).max(initial=0, where=np.isfinite(sample.expected)) / 100
+    return np.nan_to_num(1 / np.maximum(sample.budget, floor), posinf=0)
+
+
+def _parts(sample: Sample) -> Iterator[Array]:
+    """The errors; and what is left of them without their bias, as truncation has a bias that repeats."""
+    weight = _weight(sample)
+    errors, value = (np.nan_to_num(x, posinf=0, neginf=0) for x in (sample.actual - sample.expected, sample.expected))
+    yield errors
+    yield errors - value * np.nan_to_num(np.vdot(errors * weight, value * weight) / np.sum(np.square(value * weight)))
+
+
+def truncated(bench: Bench, failures: Sequence[Check]) -> bool:
+    """Whether the outputs are the true values, rounded towards zero."""
+    inexact = below = 0
+    for sample in samples_of(bench.trials([setup_of(check) for check in failures])):
+        size, short = np.abs(sample.expected), np.abs(sample.expected) - np.abs(sample.actual)
+        inexact += np.count_nonzero(short[np.isfinite(short)])
+        below += np.count_nonzero((short > 0) & (short <= 2 * sample.dtype.unit * size))
+    return below >= max(_MANY, _TRUNCATED * inexact)

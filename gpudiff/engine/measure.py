@@ -1,0 +1,56 @@
+"""Measured precision: the strictest model that all of a kernel's checks fit, on each device."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+from msgspec import UNSET
+
+from gpudiff.engine.trial import Attempt, Trial
+from gpudiff.judge.verdict import compare
+from gpudiff.results.model import Check, Kernel, Measured, loosest
+
+_PRECISIONS: dict[Measured, dict[str, Any]] = {"f32": {"intermediates": "f32"}, "mixed": {}}
+
+
+class Gauge:
+    """Remembers what each kernel has needed on each device, so that no check tries a model that one has ruled out."""
+
+    def __init__(self) -> None:
+        self._needed: dict[tuple[str, str, str], Measured] = {}
+
+    def measure(self, trial: Trial, attempt: Attempt) -> None:
+        check = attempt.check
+        key = check.case, check.kernel, check.device
+        if check.status == "fail":
+            self._needed[key] = "declared"  # a kernel that fails has no measured precision, only advice
+        elif check.status == "pass":
+            order = get_args(Measured)
+            untried = order[order.index(self._needed.get(key, "f32")) :]
+            check.needs = self._needed[key] = next(rung for rung in untried if _fits(trial, attempt, rung))
+
+
+def _fits(trial: Trial, attempt: Attempt, rung: Measured) -> bool:
+    if (
+        rung == "declared"
+        or (model := trial.model(_PRECISIONS[rung], attempt.device, attempt.programs)) == attempt.model
+    ):
+        return True
+    parts = [part for answer in attempt.answers for part in answer.comparisons.values()]
+    if attempt.model.narrow and not attempt.check.unjudged and not any(part.suspect for part in parts):
+        return True  # as accurate as its dtype allows
+    compare(trial.reference(model), answers := [answer.again() for answer in attempt.answers])
+    return all(answer.wrong is None for answer in answers)
+
+
+def record(kernels: Sequence[Kernel], checks: Iterable[Check]) -> None:
+    """Moves what the checks needed into their kernels. One check's own figure depends on which came before it."""
+    by_name, failed = {(kernel.case, kernel.name): kernel for kernel in kernels}, set()
+    for check in checks:
+        measured = by_name[check.case, check.kernel].measured
+        if check.status == "fail":
+            failed.add((check.case, check.kernel, check.device))
+        elif check.needs is not UNSET:
+            measured[check.device] = loosest(check.needs, measured.get(check.device, "f32"))
+            check.needs = UNSET
+    for case, name, device in failed:
+        by_name[case, name].measured.pop(device, None)

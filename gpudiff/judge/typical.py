@@ -1,0 +1,145 @@
+"""The test of typical error: an output that is inside its bounds, beside simulated kernels on the same data.
+
+A bound allows for the worst luck at every step, so on a long sum a wrong kernel fits inside it. Here a kernel fails
+where its errors are far above those of simulations that round at every step. "Far" follows the simulations' own
+spread, which is wide where an output has few elements, or where they share their errors.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpudiff.dtypes import F32, Array
+from gpudiff.judge.compare import Comparison, Excess, Target
+from gpudiff.judge.statistics import UNWEIGHTED, WHOLE, Figures, Statistics, flat
+from gpudiff.oracle import Reference
+from gpudiff.oracle.reference import Region, part_of
+from gpudiff.oracle.simulation import Kind, Simulation
+
+MARGIN = 2.0  # times the RMS error of the simulations, where they all agree
+_BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
+_BIAS_FLOOR = 0.25  # units of roundoff
+# A kernel fails this many deviations above the mean of so many shuffled simulations. These are Student's t at 3 in a
+# million or, for the first two, less. The margin comes on top.
+_DEVIATIONS = {4: 100, 8: 15, 16: 7}
+# Most kernels are no worse than the first, so the rest are made only as needed.
+_SIMULATIONS: list[tuple[Kind, int]] = [("literal", 0), ("shuffled", 0), ("leaning", 0), ("shuffled", 1)]
+_SIMULATIONS += [("literal", 1), ("literal", 2), ("leaning", 1), ("leaning", 2)]
+_SIMULATIONS += [("shuffled", number) for number in range(2, 16)]
+_SAMPLED_REGIONS = 8
+_PLAINLY_MORE = 20.0  # times the RMS error of the first few
+_CHUNK = 1 << 20  # elements of an output that are tested together
+
+
+class Yardstick:
+    """The errors of correct kernels in some blocks of one output."""
+
+    def __init__(self, reference: Reference, output: int, regions: Sequence[Region]) -> None:
+        self.reference, self.output, self.regions = reference, output, regions
+        dtype, model = reference.outputs[output], reference.model
+        blocks = [block for region in regions if (block := reference.block(region)[output])]
+        assert dtype is not None
+        self.applies = not any(block.trace.jumps for block in blocks)
+        self.statistics = Statistics([Target(block, dtype) for block in blocks])
+        # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
+        coarsest = max(dtype.unit, model.steps.unit)
+        self.bias_floor = _BIAS_FLOOR * coarsest if coarsest > F32.unit else np.inf
+        self.least = self.statistics.of(self.statistics.value * (1 + F32.unit)).squares
+        self._made: list[Figures] = []
+
+    def _stages(self) -> Iterator[dict[Kind, list[Figures]]]:
+        """The simulations so far, after each one more."""
+        seen: dict[Kind, list[Figures]] = {"literal": [], "shuffled": [], "leaning": []}
+        for i, (kind, number) in enumerate(_SIMULATIONS):
+            if i == len(self._made):
+                runs = (self.reference.simulate(region, Simulation(kind, number)) for region in self.regions)
+                # No correct kernel is outside its budget, though a simulation of a lasting error may be.
+                self._made.append(self.statistics.of(flat([run[self.output] for run in runs]), most=1))
+            seen[kind].append(self._made[i])
+            yield seen
+
+    def _limits(self, seen: dict[Kind, list[Figures]], deviations: float) -> Figures:
+        literal, leaning = (
+            np.max([self.least, *(f.squares for f in seen[kind])], 0) for kind in ("literal", "leaning")
+        )
+        lasting = max(abs(figures.bias) for figures in (*seen["literal"], *seen["leaning"]))
+        luck, bias = np.zeros(()), self.bias_floor + _BIAS_MARGIN * lasting
+        if shuffled := seen["shuffled"]:
+            roots = np.cbrt([figures.squares for figures in shuffled])  # these are nearly normal (Wilson and Hilferty)
+            luck = (roots.mean(0) + (deviations * roots.std(0, ddof=1) if deviations else 0)) ** 3
+            bias += max(deviations, MARGIN) * float(np.sqrt(np.mean([figures.bias**2 for figures in shuffled])))
+        return Figures(MARGIN**2 * np.maximum(literal, luck + leaning), bias)
+
+    def excess(self, values: Array) -> Excess | None:
+        """What is too large in a kernel's errors, if anything is."""
+        figures = self.statistics.of(values)
+        for seen in self._stages():
+            if _within(figures, self._limits(seen, 0)):
+                break
+            deviations = _DEVIATIONS.get(len(seen["shuffled"]))
+            if deviations and not _within(figures, limits := self._limits(seen, deviations)):
+                return self._explained(values, figures, limits, self._limits(seen, 0))
+        return None
+
+    def share(self, values: Array) -> float:
+        """The RMS error of these values over that of the first few simulations."""
+        usual = self._limits(next(seen for seen in self._stages() if seen["leaning"]), 0).squares
+        ratios = self.statistics.of(values).squares / np.maximum(usual, 1e-300)
+        return MARGIN * float(np.sqrt(ratios[[WHOLE, UNWEIGHTED]].max()))
+
+    def rejects_zeros(self) -> bool:
+        zeros = np.zeros_like(self.statistics.value)
+        return self.share(zeros) > _PLAINLY_MORE or self.excess(zeros) is not None
+
+    def _explained(self, values: Array, figures: Figures, limits: Figures, usual: Figures) -> Excess:
+        statistics = self.statistics
+        over = np.flatnonzero(figures.squares > limits.squares)
+        # A bias is named where it is most of the error, as it then points to a scale.
+        from_bias = statistics.of(statistics.value * (1 + figures.bias)).squares[WHOLE]
+        if abs(figures.bias) > limits.bias and (not over.size or 2 * from_bias > figures.squares[WHOLE]):
+            size = f"{_percent(figures.bias)} too {'large' if figures.bias > 0 else 'small'} on average"
+            words = f"is {size}, where rounding explains about {_percent(usual.bias)}"
+            return Excess(words, self.regions, statistics.slope * statistics.weight, limits.bias, signed=True)
+        weights, place = statistics.weights(first := int(over[0]), values)
+        ratio = MARGIN * np.sqrt(figures.squares[first] / max(usual.squares[first], 1e-300))
+        words = f"has {min(ratio, 1e9):,.1f} times the RMS error of the least accurate correct kernel{place}"
+        return Excess(words, self.regions, weights, float(limits.squares[first]), signed=False)
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * abs(share):.2g}'):g}%"
+
+
+def _within(figures: Figures, limits: Figures) -> bool:
+    return bool((figures.squares <= limits.squares).all() and abs(figures.bias) <= limits.bias)
+
+
+def share_of_typical(reference: Reference, arrays: Sequence[Array | None]) -> float:
+    """The RMS error of the least accurate output, over that of correct kernels at the reference's precision."""
+    shares, regions = [0.0], reference.regions[:_SAMPLED_REGIONS]
+    with np.errstate(all="ignore"):
+        for output, array in enumerate(arrays):
+            if array is not None and array.size and (dtype := reference.outputs[output]) and dtype.is_float:
+                shares.append(Yardstick(reference, output, regions).share(_of(array, regions)))
+    return max(shares)
+
+
+def _of(array: Array, regions: Sequence[Region]) -> Array:
+    return flat([part_of(array, region) for region in regions])
+
+
+def judge_typical(reference: Reference, output: int, answers: Sequence[tuple[Array, Comparison]]) -> None:
+    """Adds to the comparisons of those answers that are inside their bounds."""
+    pending = [(array, part) for array, part in answers if not part.miss and (part.suspect or part.passes_zeros)]
+    if not pending:
+        return
+    step = max(1, _CHUNK * len(reference.regions) // max(pending[0][0].size, 1))
+    for start in range(0, len(reference.regions), step):
+        regions = reference.regions[start : start + step]
+        if not (yardstick := Yardstick(reference, output, regions)).applies:
+            continue
+        for array, part in pending:
+            if part.suspect and not part.excess:
+                part.excess = yardstick.excess(_of(array, regions))
+            if part.passes_zeros and not part.excess:
+                part.tells_from_zero = yardstick.rejects_zeros()

@@ -1,0 +1,134 @@
+"""Rules for matrix products, and all else that is a sum of products."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpudiff.dtypes import DTYPES, F16, F32, Array
+from gpudiff.oracle import accumulation, simulated_sums
+from gpudiff.oracle.accumulation import Linear, worst_case
+from gpudiff.oracle.bounded import Bounded, lift_all
+from gpudiff.oracle.model import OPERAND_UNITS
+from gpudiff.oracle.rounding import narrowed
+from gpudiff.oracle.rules import RULES, rule
+from gpudiff.oracle.simulated_sums import Axes
+from gpudiff.oracle.simulation import rounded_to_bits
+from gpudiff.oracle.trace import trace
+
+# A rearranged product rounds sums of its operands. This covers their growth in Winograd's F(4, 3).
+_TRANSFORM = 4
+
+
+def _largest(sizes: Array) -> Array:
+    """Of each matrix, as a block or a tile may lie along either of its axes."""
+    return np.asarray(sizes.max(tuple(range(sizes.ndim))[-2:], keepdims=True, initial=0))
+
+
+def _operand(x: Bounded) -> Bounded:
+    """As the multiplier receives it."""
+    model, name = x.model, x.model.operands
+    if name == "f32":
+        return x
+    if name in DTYPES:
+        return narrowed(x, DTYPES[name])
+    if name == "tf32" and (x.held or x.whole_operand * F16.unit <= 1):
+        return x
+    size = np.abs(x.value) + x.spread
+    error = OPERAND_UNITS[name] * (_largest(size) if name == "q8" else size)
+    if not (run := trace().simulation):
+        return Bounded(model, x.value, x.spread + error)
+    if run.leans:  # tensor cores truncate to tf32
+        return Bounded(model, x.value * (1 - F16.unit * (name == "tf32")))
+    if name == "tf32":
+        return Bounded(model, rounded_to_bits(x.value * run.stretch, F16.mantissa) / run.stretch)
+    step = np.maximum(2 * error / run.stretch, F32.tiny)
+    return Bounded(model, np.rint(x.value / step) * step)
+
+
+def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: list[Axes] | None = None) -> Bounded:
+    """A function that is linear in each operand. Tensor cores truncate, so the bound is the worst case."""
+    factors = [_operand(x) for x in lift_all(*operands)]
+    model, values = factors[0].model, [x.value for x in factors]
+    if terms is None:
+        terms = int(np.max(function(*map(np.ones_like, values)), initial=0))
+    whole = math.prod(max(x.whole_operand, 1) for x in factors) * max(terms, 1)
+    # With f32 arithmetic, a product that enters a sum is not a step of its own.
+    own = (len(factors) - 1) * (model.step - model.narrowing)
+    if model.rearranged:
+        return _rearranged(function, factors, terms)
+    if run := trace().simulation:
+        result = simulated_sums.products(run, model, function, values, terms, axes, whole)
+        if model.arithmetic is not F32 and result.whole * model.arithmetic.unit > 1:
+            spread = np.sqrt(function(*map(np.square, values)) + terms * F16.tiny**2)
+            spread = own * (2 * spread * run.noise(spread + result.value) + np.abs(result.value) * run.leans)
+            result.data = result.value + spread
+        return result
+    sizes = [np.abs(value) for value in values]
+    mass = upper = function(*sizes)
+    if any(x.error is not None for x in factors):
+        sizes = [size if x.error is None else size + x.error for size, x in zip(sizes, factors, strict=True)]
+        upper = function(*sizes)
+    elif whole < math.inf:
+        whole = min(whole, float(mass.max(initial=0)))
+    if math.prod(max(x.whole, 1) for x in factors) * model.arithmetic.unit > 1:
+        whole = math.inf
+    error = upper * (worst_case(model, terms) + own)
+    if model.accumulate is not F32 and terms > accumulation.SHORT:
+        error = np.fmin(error, accumulation.of_few_terms(model, function, sizes, upper) + upper * own)
+    if upper is not mass:
+        error += upper - mass
+    accumulation.note_slack(2.0 * terms)
+    return accumulation.accumulated(model, function(*values), error, upper, terms, whole)
+
+
+def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded:
+    """Any element of an operand may enter any sum, and cancel again. So errors follow the largest of each."""
+    model, values = factors[0].model, [x.value for x in factors]
+    exact = function(*values)
+    term = math.prod(float((np.abs(x.value) + x.spread).max(initial=0)) for x in factors)
+    unit = max(model.step, OPERAND_UNITS.get(model.operands) or DTYPES[model.operands].unit)
+    if run := trace().simulation:
+        spread = term * math.sqrt(terms) * (unit + model.accumulate.unit * math.sqrt(terms) / 4) * _TRANSFORM
+        lasting = np.abs(exact) * terms * model.accumulate.unit * run.leans
+        noise = run.noise(exact + term)
+        return accumulation.finished(Bounded(model, exact + spread * noise + lasting), 0)
+    mass = np.full(np.shape(exact), terms * term)
+    inherited = function(*(np.abs(x.value) + x.spread for x in factors)) - function(*map(np.abs, values))
+    accumulation.note_slack(2.0 * terms)
+    error = inherited + mass * (worst_case(model, terms) + _TRANSFORM**2 * unit)
+    return accumulation.accumulated(model, exact, error, mass, terms, math.inf)
+
+
+@rule("matmul")
+def matmul(a: Any, b: Any) -> Bounded:
+    return _contract(np.matmul, a, b, terms=a.shape[-1] if a.ndim else 0, axes=[[-1], [-min(np.ndim(b), 2)]])
+
+
+@rule("einsum")
+def einsum(subscripts: str, *operands: Any, optimize: Any = True) -> Bounded:
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+
+    def summed(letters: str) -> list[int]:
+        before, _, after = letters.rpartition("...")
+        places = [*enumerate(before), *enumerate(after, -len(after))]
+        return [i for i, letter in places if (letter not in output if arrow else inputs.count(letter) > 1)]
+
+    axes: list[Axes] = [summed(letters) for letters in inputs.split(",")]
+    return _contract(partial(np.einsum, subscripts, optimize=True), *operands, axes=axes)
+
+
+def _bilinear(function: Callable[..., Array], a: Any, b: Any, *args: Any, **kwargs: Any) -> Bounded:
+    axes: list[Axes] | None = None
+    if function in (np.dot, np.inner, np.vecdot) and np.ndim(a) and np.ndim(b) and not (args or kwargs):
+        axes = [[-1], [-min(np.ndim(b), 2) if function is np.dot else -1]]
+    return _contract(lambda x, y: function(x, y, *args, **kwargs), a, b, axes=axes)
+
+
+_BILINEAR: tuple[Any, ...] = (
+    *(np.dot, np.vdot, np.vecdot, np.inner, np.outer),
+    *(np.tensordot, np.kron, np.convolve, np.correlate),
+)
+RULES.update({function.__name__: partial(_bilinear, function) for function in _BILINEAR})

@@ -1,0 +1,54 @@
+"""A simulated kernel that makes every rounding that its model allows. Its errors are the typical ones.
+
+It is the op itself, run on values that are really rounded. So errors that a row shares, or that equal
+values repeat, add up as they do in a kernel.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import Literal
+
+import numpy as np
+
+from gpudiff.dtypes import F16, Array, DType
+
+# literal:  rounds to the type's own numbers, as a kernel that follows the op step by step does.
+# shuffled: rounds to a grid that is as coarse, but stretched. Each is one draw of another kernel's luck.
+# leaning:  does not round, but makes the errors that need not average out: of functions, constants and truncation.
+Kind = Literal["literal", "shuffled", "leaning"]
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly
+
+
+class Simulation:
+    def __init__(self, kind: Kind, number: int) -> None:
+        self.kind, self.number, self.leans = kind, number, kind == "leaning"
+        self.stretch = 0.5 ** ((number + 1) * _GOLDEN % 1) if kind == "shuffled" else 1.0
+        self._causes: dict[Hashable, int] = {}
+
+    def rounded(self, values: Array, dtype: DType) -> Array:
+        """To the dtype's precision. Nothing overflows."""
+        if self.leans:
+            return values
+        stretched = values * self.stretch
+        result = stretched.astype(dtype.numpy).astype(np.float64)
+        if dtype is F16 and (large := np.isinf(result)).any():
+            result = np.where(large, rounded_to_bits(stretched, dtype.mantissa), result)
+        return np.asarray(result / self.stretch)
+
+    def noise(self, key: Array) -> Array | float:
+        """Uniform between -1 and 1. Equal keys get equal noise, as equal values round alike."""
+        if self.leans:
+            return 0.0
+        bits = np.asarray(key * (self.stretch * math.pi + self.number)).view(np.int64)
+        return np.asarray((bits << 12 + 22) * 2.0**-63)  # what lies below f32's last place
+
+    def lean(self, cause: Hashable) -> int:
+        """The direction of a lasting error. Across the simulations, two causes both agree and disagree."""
+        place = self._causes.setdefault(cause, len(self._causes))
+        return -1 if (2 * place) >> self.number & 1 else 1
+
+
+def rounded_to_bits(values: Array, mantissa: int) -> Array:
+    fraction, exponent = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(np.ldexp(fraction, mantissa + 1)), exponent - mantissa - 1))

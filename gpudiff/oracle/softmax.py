@@ -1,0 +1,33 @@
+"""The rule that keeps a softmax bounded where its logits are far from exact."""
+
+import numpy as np
+
+from gpudiff.oracle.accumulation import worst_case
+from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rules import rule
+
+_LOOSE = 0.05  # below this error in a weight, the formula's own bound is about as good
+_CANCELLATION = 1e-15  # what float64 may lose in a sum less one of its terms
+
+
+@rule("as_softmax")
+def as_softmax(weights: Bounded, logits: Bounded, axis: int) -> Bounded:
+    """The formula counts a logit's error twice, above the line and below it, though a weight never passes 1."""
+    if weights.error is None or logits.error is None or weights.error.max(initial=0) < _LOOSE:
+        return weights
+    model, top = weights.model, (logits.value + logits.error).max(axis, keepdims=True)
+    high, low = np.exp(logits.value + logits.error - top), np.exp(logits.value - logits.error - top)
+    others_high = high.sum(axis, keepdims=True) * (1 + _CANCELLATION) - high
+    others_low = np.maximum(low.sum(axis, keepdims=True) * (1 - _CANCELLATION) - low, 0)
+    upper, lower = np.fmin(high / (high + others_low), 1), np.fmax(low / (low + others_high), 0)
+    exp, divide = model.accuracy("exp"), model.accuracy("divide")
+    last_step = divide.ulps * model.ulp + 2 * model.step
+    gap = np.abs(logits.value).clip(max=-np.log(model.arithmetic.tiny))  # past which exp gives 0
+    own = (2 * exp.ulps + exp.ulps_per_x * (gap + np.log(logits.shape[axis]))) * model.ulp + 3 * model.step + last_step
+    own += worst_case(model, logits.shape[axis])
+    above = np.minimum(upper / np.maximum(1 - own, 1 / logits.shape[axis]) * (1 + last_step), 1 + last_step)
+    error = np.maximum(above - weights.value, weights.value - lower * np.maximum(1 - own, 0))
+    error = np.where(top < np.inf, error + 2 * model.underflow(model.steps), np.inf)
+    result = Bounded(model, weights.value, np.fmin(weights.error, error))
+    result.unsigned, result.held = weights.unsigned, weights.held
+    return result

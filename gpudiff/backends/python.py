@@ -4,6 +4,7 @@ import inspect
 import platform
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from gpudiff.backends.arrays import slot, write_outputs
 from gpudiff.backends.base import Device, Driver, Fault, Skip
+from gpudiff.backends.torch_guards import Overrun, guarded_allocations
 from gpudiff.dtypes import DTYPES, Array
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.files import load_function, raised_at
@@ -47,12 +49,15 @@ class Python(Device):
             if isinstance(view, View):
                 arguments[key] = memory.tensor(slot(launch, view), view) if view else None
         try:
-            result = function(**arguments)
+            with memory.guarding():
+                result = function(**arguments)
             results = () if result is None else result if isinstance(result, tuple | list) else (result,)
             arrays = {
                 name: as_numpy(value) for name, value in zip(node.outputs, results, strict=False) if value is not None
             }
             after = memory.after()
+        except Overrun as error:
+            raise Fault("overrun", str(error)) from None
         except NotImplementedError as error:
             raise Skip(str(error) or "the function does not implement this") from None
         except Exception as error:
@@ -85,6 +90,9 @@ class _Numpy:
     def tensor(self, slot: int, view: View) -> Any:
         return view.within(self.buffers[slot][FRONT:])
 
+    def guarding(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def after(self) -> list[Array]:
         return self.buffers
 
@@ -100,6 +108,9 @@ class _Torch:
             return self.buffers[slot][FRONT : FRONT + view.end]
         typed = self.buffers[slot].view(getattr(self.torch, view.type.numpy.name))
         return typed.as_strided(view.shape, view.strides, FRONT // view.type.itemsize + view.offset)
+
+    def guarding(self) -> AbstractContextManager[None]:
+        return guarded_allocations(self.torch)
 
     def after(self) -> list[Array]:
         return [buffer.cpu().numpy() for buffer in self.buffers]

@@ -27,9 +27,9 @@ from gpudiff.results.summary import Cell
 Keys = dict[str, Any]
 
 _SAMPLES, _MODEST = 9, 1 << 17  # failures that are examined, and their elements
-# Of the precision's typical error, which some failure's must reach. The typical sum rounds after every term, and a
-# real one may do so only a few times. In a narrow output, that is still enough to fail.
-_SHARE_IN_F32, _SHARE_IN_HALF = 0.02, 0.001
+# Of the precision's typical error, which some failure's must reach. The typical kernel rounds at every step and term,
+# and a real one may do so only once.
+_SHARE = 0.02
 _OVERFLOW, _REARRANGING = {"overflow": True}, {"rearranged": True}
 _REARRANGEABLE = ("conv", "conv_transpose", "cumsum")
 _REARRANGED = "rearranged sums, as in Winograd's convolution or a total less a prefix"
@@ -63,7 +63,8 @@ def advise(bench: Bench) -> Advice | None:
             telling = _explains(bench, candidate.keys, samples)
             if telling is False and "operands" in candidate.keys:  # what follows is looser still
                 break
-            if telling and afresh() and (advice := _verified(bench, candidate)):
+            rounds = telling and (afresh() or ("accumulate" in candidate.keys and rounding.stalls(bench, samples)))
+            if rounds and (advice := _verified(bench, candidate)):
                 return advice
     return None
 
@@ -121,8 +122,9 @@ def _explains(bench: Bench, keys: Keys, samples: list[Check]) -> bool | None:
             [attempt] = trial.attempts
             if attempt.check.status == "fail" or not attempt.answer:
                 return None
-            least = _SHARE_IN_F32 if attempt.check.dtype == "f32" and "rearranged" not in keys else _SHARE_IN_HALF
-            telling = telling or share_of_typical(trial.reference(attempt.model), attempt.answer.arrays) >= least
+            # An error that fails in a narrow output is already as large as a narrow rounding.
+            telling = telling or attempt.check.dtype != "f32" or "rearranged" in keys
+            telling = telling or share_of_typical(trial.reference(attempt.model), attempt.answer.arrays) >= _SHARE
     return telling
 
 

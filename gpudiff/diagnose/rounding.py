@@ -13,15 +13,26 @@ from gpudiff.diagnose.sample import Sample, samples_of
 from gpudiff.diagnose.space import setup_of
 from gpudiff.dtypes import Array
 from gpudiff.judge.typical import MARGIN, Yardstick
+from gpudiff.plan.cover import VALUES
 from gpudiff.results.model import Check
 
-_AFRESH = 0.4  # of the failures that can tell; the rest may be sums that stall, which does repeat
+_AFRESH = 0.4  # of the failures that can tell
+_PATTERNS = 3  # on which a sum that stalls must fail
 _TRUNCATED, _MANY = 0.9, 16  # of the inexact elements, and how many of them
 
 
 def falls_afresh(bench: Bench, failures: Sequence[Check]) -> bool:
     votes = [vote for check in failures if (vote := _vote(bench, check)) is not None]
     return len(votes) >= min(2, len(failures)) and sum(votes) >= _AFRESH * len(votes)
+
+
+def stalls(bench: Bench, failures: Sequence[Check]) -> bool:
+    """A narrow sum that has outgrown its terms drops them, which does repeat. But it is right with only a few."""
+    failing = {check.values for check in bench.having("fail")}
+    if len(failing) < _PATTERNS or failing & {"balanced", "spikes"}:
+        return False
+    twins = bench.checks(bench.space.moved(check, {VALUES: "spikes"}) for check in failures)
+    return bool(twins) and all(twin.status == "pass" for twin in twins)
 
 
 def _vote(bench: Bench, check: Check) -> bool | None:

@@ -21,6 +21,7 @@ def describe(name: str, element: Element, unwritten: bool = False) -> str:
     actual, expected = element.actual, element.expected
     digits = next((n - 1 for n in range(7, 19) if _figure(actual, n - 3) != _figure(expected, n - 3)), 6)
     budget = f" +- {_figure(element.budget, 2)}" if element.budget else " exactly"
+    budget = "" if isinstance(expected, str) else budget  # infinite or NaN
     found = "was never written" if unwritten else f"= {_figure(actual, digits)}"
     return f"{name}[{', '.join(map(str, element.index))}] {found}, expected {_figure(expected, digits)}{budget}"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudiff.dtypes import F32, Array
 from gpudiff.ops.record import Axes, op, require
-from gpudiff.ops.special import as_softmax, pivot
+from gpudiff.ops.special import as_softmax, deferred, pivot
 from gpudiff.patterns import Draw, generate, stored
 
 _SCORES_AT_ONCE = 1 << 16
@@ -133,7 +133,8 @@ def _softmax(scores: Array) -> Array:
     hidden = top == -np.inf
     logits = scores - np.where(hidden, 0, top)
     weights = np.exp(logits)
-    return as_softmax(weights / np.where(hidden, 1, weights.sum(-1, keepdims=True)), logits, -1)
+    total = np.where(hidden, 1, weights.sum(-1, keepdims=True))
+    return deferred(as_softmax(weights / total, logits, -1), total)
 
 
 def _in_pieces(attend: Callable[..., list[Array]], q: Array, k: Array, v: Array, *rest: Array) -> list[Array]:

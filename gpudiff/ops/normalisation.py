@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpudiff.dtypes import Array
 from gpudiff.ops.record import batchwise, op, require, rowwise
-from gpudiff.ops.special import as_softmax, pivot, widening
+from gpudiff.ops.special import as_softmax, either, pivot, widening
 from gpudiff.patterns import Domain
 
 MASKED_LOGITS = {name: {"x": name} for name in ("masked", "lowest")}
@@ -109,11 +109,13 @@ def instance_norm(x: Array, scale: Array, bias: Array, eps: float = 1e-5) -> Arr
 
 
 @op(independent=batchwise, inputs={"var": Domain(low=0)})
+@widening
 def batch_norm(x: Array, scale: Array, bias: Array, mean: Array, var: Array, eps: float = 1e-5) -> Array:
     """(x - mean) / sqrt(var + eps) * scale + bias, with given statistics for each channel of [N, C, ...]."""
     scale, bias, mean, var = (_per_channel(x, values) for values in (scale, bias, mean, var))
-    factor = scale / np.sqrt(var + eps)
-    return x * factor + (bias - mean * factor)  # as kernels fold it; this budget covers the centred form too
+    deviation = np.sqrt(var + eps)
+    factor = scale / deviation
+    return either(x * factor + (bias - mean * factor), (x - mean) / deviation * scale + bias)
 
 
 @op(independent=rowwise, reduces=True)

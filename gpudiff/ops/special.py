@@ -53,6 +53,12 @@ def in_f32(x: Array) -> Array:
 
 
 @_dispatched
+def deferred(terms: Array, divisor: Array) -> Array:
+    """Terms that have been divided. A kernel may sum them first, and so overflow sooner."""
+    return terms
+
+
+@_dispatched
 def as_softmax(weights: Array, logits: Array, axis: int) -> Array:
     """The weights, with the knowledge that they are the softmax of these logits. It keeps their budget bounded."""
     return weights
@@ -69,5 +75,5 @@ def top_indices(x: Array, k: int, axis: int = -1, largest: bool = True) -> Array
 
 @_dispatched
 def either(x: Array, *others: Array) -> Array:
-    """One value by several formulas, any of which a kernel may use. Those that overflow do not count."""
+    """One value by several formulas, any of which a kernel may use. Those that overflow excuse nothing."""
     return x

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gpudiff.dtypes import Array
 from gpudiff.ops.layout import padded
 from gpudiff.ops.record import Axes, batchwise, op, require
-from gpudiff.ops.special import widening
+from gpudiff.ops.special import deferred, widening
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]
 Sizes = Sequence[int] | None
@@ -148,7 +148,8 @@ def average_pool(
     grid = _Windows(x, kernel_shape, strides, dilations, pads).fit(auto_pad)
     planes = grid.pad(x, grid.pads), grid.pad(np.ones((1, 1, *grid.sizes)), grid.pads, count_include_pad)
     windows, counted = (grid.over(grid.pad(plane, grid.overhang()) if ceil_mode else plane) for plane in planes)
-    return (windows / counted.sum(grid.axes, keepdims=True)).sum(grid.axes)  # a kernel may divide each term
+    counts = counted.sum(grid.axes, keepdims=True)
+    return deferred(windows / counts, counts).sum(grid.axes)  # a kernel may divide each term
 
 
 @op(independent=_planes, reduces=True)

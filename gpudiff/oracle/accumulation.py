@@ -79,14 +79,18 @@ def likely(model: Model, rows: Array, mass: Array) -> Array:
     return bound
 
 
-def accumulated(model: Model, value: Array, error: Array, mass: Array, terms: Any, whole: float) -> Bounded:
+def accumulated(
+    model: Model, value: Array, error: Array, mass: Array, terms: Any, whole: float, tidy: bool = False
+) -> Bounded:
     """A sum, from the bound on its roundings."""
     dtype = model.accumulate
     underflow = terms * underflow_of(model)
     error = error + (underflow if dtype is model.arithmetic is F32 else np.minimum(underflow, mass + F32.tiny))
     if (limit := ceiling(model, dtype, mass)) is not None:  # some order overflows
         error = np.where(mass <= limit, error, np.inf)
-    return finished(Bounded(model, value, error, whole), float(worst_case(model, np.max(terms, initial=0))))
+    total = Bounded(model, value, error, whole)
+    total.tidy = tidy
+    return finished(total, float(worst_case(model, np.max(terms, initial=0))))
 
 
 def finished(total: Bounded, carry: float) -> Bounded:

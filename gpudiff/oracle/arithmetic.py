@@ -10,7 +10,7 @@ import numpy as np
 
 from gpudiff.dtypes import F32, Array, find
 from gpudiff.oracle.bounded import Bounded, lift_all
-from gpudiff.oracle.rounding import narrowed, rounded
+from gpudiff.oracle.rounding import is_tidy, narrowed, rounded
 from gpudiff.oracle.rules import RULES, Unbounded, rule
 from gpudiff.oracle.trace import trace
 
@@ -89,7 +89,7 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
     # A kernel may round the reciprocal to its narrow type, and multiply.
     if model.narrowing and run and b.size > 1:
         divisor = 1 / run.rounded(1 / divisor, model.steps)
-    elif model.narrowing and (b.size > 1 or b.error is not None or abs(math.frexp(divisor.sum())[0]) != 0.5):
+    elif model.narrowing and not (b.tidy and is_tidy(model, 1 / divisor)):
         relative += model.narrowing
     quotient = a.value / divisor
     inherited = _total(a.error, None if b.error is None else (quotient if unsigned else np.abs(quotient)) * b.error)
@@ -109,7 +109,7 @@ def reciprocal(x: Bounded) -> Bounded:
 
 def _exact(ufunc: np.ufunc, x: Bounded) -> Bounded:
     result = Bounded(x.model, ufunc(x.value), None if x.error is None else x.error.copy(), x.whole)
-    result.held = x.held
+    result.held, result.tidy = x.held, x.tidy
     if ufunc in (np.negative, np.positive):
         result.carry, result.mass = x.carry, x.mass
     return result
@@ -260,6 +260,12 @@ def pivot(x: Bounded) -> Bounded:
     return Bounded(x.model, x.data.copy())
 
 
+@rule("deferred")
+def deferred(x: Bounded, divisor: Any) -> Bounded:
+    x.deferred = float(np.nanmax(np.abs(x.lift(divisor).value), initial=1))
+    return x
+
+
 @rule("in_f32")
 def in_f32(x: Bounded) -> Bounded:
     model = dataclasses.replace(x.model, storage=F32)
@@ -274,6 +280,8 @@ def either(*formulas: Any) -> Bounded:
         return Bounded(first.model, np.where(np.isfinite(chosen), chosen, first.value))
     error = np.where(first.spread < np.inf, first.spread, np.nan)
     for other in others:
-        if other.error is not None:
+        if other.error is not None and first.model.overflows:  # a kernel may take the formula that overflows
+            np.maximum(error, other.error, out=error)
+        elif other.error is not None:
             np.fmax(error, other.error, out=error, where=other.error < np.inf)
     return Bounded(first.model, first.value.copy(), error, max(x.whole for x in (first, *others)))

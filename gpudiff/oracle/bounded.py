@@ -29,6 +29,8 @@ class Bounded(ArrayMethods):
     unsigned = False  # known to hold no negative number, which saves taking its magnitude
     least = 0.0  # where it is above 0, no kernel holds less, however wide the error
     held: DType | None = None  # a type that it is already rounded to, or has paid for rounding to
+    tidy = False  # small integers and constants, and what has come of them with no need of a narrow rounding
+    deferred = 1.0  # a kernel may sum these terms while they are so many times larger, and divide afterwards
     is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
     base: "Bounded | None" = None  # the array that this one is a view of
@@ -94,6 +96,11 @@ class Bounded(ArrayMethods):
         """Another operand. A constant that the kernel's type cannot hold costs one rounding."""
         if isinstance(other, Bounded) and not other.discrete:
             return other
+        lifted = self._constant(other)
+        lifted.tidy = True
+        return lifted
+
+    def _constant(self, other: Any) -> "Bounded":
         given = other.data if isinstance(other, Bounded) else np.asarray(other)
         if given.dtype.kind == "c":
             raise Unbounded("gpudiff has no budget for complex numbers; write the two parts separately")

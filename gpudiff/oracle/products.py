@@ -12,7 +12,7 @@ from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import Linear, worst_case
 from gpudiff.oracle.bounded import Bounded, lift_all
 from gpudiff.oracle.model import OPERAND_UNITS
-from gpudiff.oracle.rounding import narrowed
+from gpudiff.oracle.rounding import limited, narrowed
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.simulated_sums import Axes
 from gpudiff.oracle.simulation import rounded_to_bits
@@ -50,7 +50,8 @@ def _operand(x: Bounded) -> Bounded:
 
 def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: list[Axes] | None = None) -> Bounded:
     """A function that is linear in each operand. Tensor cores truncate, so the bound is the worst case."""
-    factors = [_operand(x) for x in lift_all(*operands)]
+    given = lift_all(*operands)
+    factors, deferred = [_operand(x) for x in given], math.prod(x.deferred for x in given)
     model, values = factors[0].model, [x.value for x in factors]
     if terms is None:
         terms = int(np.max(function(*map(np.ones_like, values)), initial=0))
@@ -81,7 +82,8 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
     if upper is not mass:
         error += upper - mass
     accumulation.note_slack(2.0 * terms)
-    return accumulation.accumulated(model, function(*values), error, upper, terms, whole)
+    result = accumulation.accumulated(model, function(*values), error, upper, terms, whole)
+    return limited(result, mass * deferred) if deferred > 1 else result
 
 
 def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded:

@@ -204,7 +204,7 @@ class Reference:
                 result = Bounded(self.model, result.value, np.where(subnormal, np.abs(result.value), 0))
             elif run.leans:
                 result = Bounded(self.model, np.where(subnormal, 0, result.value))
-        result.held = None if dtype is F32 else dtype
+        result.held, result.tidy = None if dtype is F32 else dtype, result.whole * dtype.unit <= 1
         declared = self.model.intermediates
         if dtype.unit < declared.unit or declared.limits[1] < dtype.limits[1] / 2:
             result = narrowed(result, declared)

@@ -10,6 +10,7 @@ from gpudiff.oracle.model import Model
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.trace import trace
 
+_TIDY = 1 / 16  # of one rounding
 _JITTER = 0.6  # of its bound, since the roundings behind it are seldom all at their worst
 
 
@@ -43,6 +44,13 @@ def ceiling(model: Model, dtype: DType, sizes: Array) -> float | None:
     return np.finfo(np.float64).max if notes.unlimited else limit
 
 
+def is_tidy(model: Model, value: Array) -> bool:
+    """Whether the narrow type holds all of these so nearly that rounding to it costs next to nothing."""
+    if not 0 < model.narrowing <= model.steps.unit:
+        return False
+    return bool((np.abs(value.astype(model.steps.numpy) - value) <= np.abs(value) * (model.narrowing * _TIDY)).all())
+
+
 def _simulated(run: Simulation, value: Array, dtype: DType, relative: float | Array, underflow: float) -> Array:
     if not run.leans:
         return run.rounded(value, dtype)
@@ -66,7 +74,7 @@ def rounded(
     `jitter` bounds the roundings of other ways to take the step, which have no favoured direction.
     """
     model = operands[0].model
-    dtype, error = model.steps, None
+    dtype, error, tidy = model.steps, None, False
     if run := trace().simulation:
         if jitter is not None:
             value = value + np.nan_to_num(_JITTER * jitter * run.noise(value), nan=0, posinf=0, neginf=0)
@@ -79,14 +87,18 @@ def rounded(
             absolute = absolute + jitter * (1 + model.step)
         reach = _reach(value, unsigned, inherited)
         limit = ceiling(model, dtype, reach)
-        error = _own_error(reach, relative, model.underflow(dtype))
+        tidy = all(operand.tidy for operand in operands) and is_tidy(model, value)
+        error = _own_error(reach, relative - model.narrowing if tidy else relative, model.underflow(dtype))
         if inherited is not None:
             error += inherited
         error += absolute + F32.tiny  # subnormal results may be flushed
+        if tidy:  # rounding takes each end of the interval to the value, or as far as it was
+            ends = (np.abs((value + side * error).astype(dtype.numpy) - value) for side in (1, -1))
+            error = np.maximum(error, np.maximum(*ends))
         if limit is not None:
             error = np.where(np.abs(value) <= limit, error, np.where(_certain(operands, value), 0, np.inf))
     result = Bounded(model, value, error, whole)
-    result.unsigned = unsigned
+    result.unsigned, result.tidy = unsigned, tidy
     if dtype is not F32:
         result.held = dtype
     return result
@@ -132,6 +144,14 @@ def converted(x: Bounded, dtype: DType, storing: bool = False) -> Bounded:
     result = Bounded(model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
     result.held, result.unsigned = dtype, x.unsigned
     return result
+
+
+def limited(total: Bounded, undivided: Array) -> Bounded:
+    """A sum that a kernel may hold in f16 before it divides."""
+    model = total.model
+    if F16 in (model.steps, model.accumulate) and (limit := ceiling(model, F16, undivided)) is not None:
+        total.error = np.where(undivided <= limit, total.spread, np.inf)
+    return total
 
 
 def narrowed(x: Bounded, dtype: DType, limit_of: DType | None = None) -> Bounded:

@@ -5,6 +5,7 @@ import numpy as np
 from gpudiff.oracle.accumulation import worst_case
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.rules import rule
+from gpudiff.oracle.trace import trace
 
 _LOOSE = 0.05  # below this error in a weight, the formula's own bound is about as good
 _CANCELLATION = 1e-15  # what float64 may lose in a sum less one of its terms
@@ -14,6 +15,8 @@ _CANCELLATION = 1e-15  # what float64 may lose in a sum less one of its terms
 def as_softmax(weights: Bounded, logits: Bounded, axis: int) -> Bounded:
     """The formula counts a logit's error twice, above the line and below it, though a weight never passes 1."""
     if weights.error is None or logits.error is None or weights.error.max(initial=0) < _LOOSE:
+        return weights
+    if weights.model.overflows and trace().overflowed:
         return weights
     model, top = weights.model, (logits.value + logits.error).max(axis, keepdims=True)
     high, low = np.exp(logits.value + logits.error - top), np.exp(logits.value - logits.error - top)

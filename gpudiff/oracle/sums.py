@@ -11,8 +11,10 @@ from gpudiff.dtypes import F32, Array
 from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import SHORT, accumulated, note_slack, worst_case
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.rounding import ceiling, rounded
+from gpudiff.oracle.model import Model
+from gpudiff.oracle.rounding import ceiling, limited, rounded
 from gpudiff.oracle.rules import RULES, rule
+from gpudiff.oracle.simulation import rounded_to_bits
 from gpudiff.oracle.trace import trace
 
 Axis = int | tuple[int, ...] | None
@@ -43,7 +45,9 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
             slack = 10 * (1 if x.unsigned else math.sqrt(terms))
         note_slack(slack)
         error = inherited + own + per_term * mass if per_term else inherited + own
-        result = accumulated(model, total, error, mass, terms, _whole(x, terms, mass))
+        result = accumulated(model, total, error, mass, terms, _whole(x, terms, mass), x.tidy)
+        if x.deferred > 1:
+            result = limited(result, mass * x.deferred)
         if model.ieee and not np.isfinite(total).all():  # an exact infinity or NaN among the terms is the sum
             result.error = np.where((inherited == 0) & ~np.isfinite(total), 0, result.spread)
     if keepdims:
@@ -64,13 +68,21 @@ def sum_(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Bounded:
     return _sum(x, axis, keepdims, 0)[0]
 
 
+def _count_error(model: Model, terms: int) -> float:
+    """A kernel may round n, or 1 / n, to its narrow type."""
+    if not model.narrowing or not terms or model.narrowing > model.steps.unit:
+        return model.narrowing
+    spellings = np.array([terms, 1 / terms])
+    return float(np.abs(rounded_to_bits(spellings, model.steps.mantissa) / spellings - 1).max())
+
+
 @rule("mean")
 def mean(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Any:
     # A kernel may divide each term, as Welford's does, so the division is paid on the terms.
     model = x.model
     division = model.accuracy("divide").ulps * model.ulp
     total, terms = _sum(x, axis, keepdims, division)
-    relative = model.step + (model.narrowing if terms & (terms - 1) else 0)  # 1 / n may be rounded too
+    relative = model.step + _count_error(model, terms)
     if trace().simulation:
         return rounded((total,), total.value / terms, None, relative + division, unsigned=total.unsigned)
     return rounded((total,), total.value / terms, total.spread / terms, relative, unsigned=total.unsigned)

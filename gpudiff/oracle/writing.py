@@ -73,7 +73,7 @@ def _open(x: Bounded, inexact: bool) -> None:
         _rehouse(owner, owner.data.copy("K"), None)
     x.ties = x.mass = owner.ties = owner.mass = None
     for written in (x, owner):
-        written.unsigned, written.least, written.held = False, 0.0, None
+        written.unsigned, written.tidy, written.least, written.held = False, False, 0.0, None
 
 
 @rule("setitem")

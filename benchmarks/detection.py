@@ -17,6 +17,7 @@ from ruamel.yaml import YAML
 from gpudiff import engine
 from gpudiff.case import Case, load_cases
 from gpudiff.case.schema import Range
+from gpudiff.diagnose import Limits, diagnose
 from gpudiff.dtypes import Array
 from gpudiff.engine import Options, Session
 from gpudiff.engine.tasks import tasks
@@ -31,6 +32,7 @@ from gpudiff.results.summary import summarise
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPUS, REGRESSIONS = ROOT / "cases/corpus", ROOT / "cases/regressions"
+HALF = CORPUS / "half"
 SURVIVORS = Path(__file__).with_name("detection_survivors.yaml")
 
 # rtol and atol of torch.testing.assert_close, from _DTYPE_PRECISIONS in torch/testing/_comparison.py.
@@ -51,8 +53,8 @@ def devices(session: Session, options: Options) -> list[DeviceInfo]:
     return [found[id_] for id_ in select_devices(options.devices, found)]
 
 
-def faults(options: Options) -> Figures:
-    results = engine.run([CORPUS], options)
+def faults(options: Options, folders: list[Path]) -> Figures:
+    results = engine.run(folders[:1], options)
     if not results.complete:
         raise KeyboardInterrupt
     rows = [row for row in summarise(results) if row.kernel.expect == "fail"]
@@ -88,7 +90,7 @@ def rejections(trial: Trial, attempt: Attempt) -> Iterator[str]:
     reference, stored = trial.reference(attempt.model), attempt.answer.arrays[0]
     expected: Array = np.empty_like(stored)
     with np.errstate(all="ignore"):
-        for region, (block,) in reference.blocks():
+        for region, (block, *_) in reference.blocks():
             expected[region] = block.value
         actual, expected = stored.astype(np.float64), expected.astype(np.float64)
         if not np.allclose(actual, expected, *TORCH[attempt.check.dtype]):
@@ -97,12 +99,12 @@ def rejections(trial: Trial, attempt: Attempt) -> Iterator[str]:
             yield "nmse"
 
 
-def baselines(options: Options) -> Figures:
+def baselines(options: Options, folders: list[Path]) -> Figures:
     rejected: dict[str, set[str]] = {"allclose": set(), "nmse": set()}
     tried: dict[bool, dict[str, str]] = {True: {}, False: {}}
     with Session(options) as session:
         chosen = [device for device in devices(session, options) if device.max_elements is None]
-        for case in load_cases([CORPUS]):
+        for case in load_cases(folders[:1]):
             for task in tasks(case, case.kernels, list(round_setups(case)), chosen):
                 (trial,) = session.trials(case, [task])
                 for attempt in trial.attempts:
@@ -124,15 +126,19 @@ def baselines(options: Options) -> Figures:
 
 
 def label_key(mutant: Mutant) -> tuple[str, ...]:
-    return (Path(mutant.file).name, *(" ".join(text.split()) for text in mutant.lines))
+    path = Path(mutant.file).resolve()
+    return (
+        f"half/{path.name}" if path.parent == HALF else path.name,
+        *(" ".join(text.split()) for text in mutant.lines),
+    )
 
 
 def report_progress(done: int, total: int) -> None:
     print(f"{done:,} of {total:,} mutants so far", file=sys.stderr)
 
 
-def mutants(options: Options, limit: int) -> Figures:
-    score = mutate([CORPUS, REGRESSIONS], options, limit, report_progress)
+def mutants(options: Options, folders: list[Path], limit: int) -> Figures:
+    score = mutate(folders, options, limit, report_progress)
     if not score.complete:
         raise KeyboardInterrupt
     labels = {(label["file"], label["old"], label["new"]): label for label in YAML(typ="safe").load(SURVIVORS) or []}
@@ -162,13 +168,13 @@ def mutants(options: Options, limit: int) -> Figures:
     }
 
 
-def alarms(options: Options, wanted: int) -> Figures:
+def alarms(options: Options, folders: list[Path], wanted: int) -> Figures:
     """One seed after another, until enough checks have had a verdict. Weak ones and skips have none."""
     counts: Counter[tuple[str, str]] = Counter()
     failures, worst, judged = [], (0.0, ""), 0
     with Session(options) as session:
         chosen, work = devices(session, options), []
-        for case in load_cases([CORPUS, REGRESSIONS]):
+        for case in load_cases(folders):
             correct = [kernel for kernel in case.kernels if kernel.expect != "fail"]
             work.append((case, tasks(case, correct, plan(case, options.effort), chosen, options.effort)))
         for seed in itertools.count(options.seed):
@@ -192,11 +198,27 @@ def alarms(options: Options, wanted: int) -> Figures:
     return {"checks": judged, "seeds": [options.seed, seed], "failures": failures, "devices": by_device, "worst": worst}
 
 
-PARTS = ("faults", "baselines", "mutants", "alarms")
+def advice(options: Options, folders: list[Path]) -> Figures:
+    """Only a kernel that really is less precise, or overflows, may be told to declare that."""
+    with Session(options) as session:
+        results = engine.run(folders[:1], options, session=session)
+        diagnose(session, load_cases(folders[:1]), results, Limits(10**7, 10**5))
+    classes = {f"{k.case}/{k.name}": k.note.partition(":")[0] for k in results.kernels if k.expect == "fail"}
+    given = {f"{d.case}/{d.kernel}": d.precision for d in results.diagnoses if d.precision}
+    honest = {name for name, kind in classes.items() if kind in ("precision", "overflow")}
+    print(f"Advice for losses of precision or range: {share(len(honest & given.keys()), len(honest))}")
+    print(f"Advice that hides another fault: {share(len(given.keys() - honest), len(classes) - len(honest))}")
+    for name, keys in given.items():
+        print(f"  {classes[name]:<12}{name}: {keys}")
+    return {"given": given, "hiding": sorted(given.keys() - honest)}
+
+
+PARTS = ("faults", "baselines", "advice", "mutants", "alarms")
 
 
 @click.command(help=__doc__)
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="Repeatable.  [default: all]")
+@click.option("--half", is_flag=True, help="Take the f16 and bf16 corpus.")
 @click.option("--device", "devices", metavar="TEXT", multiple=True, help="A device's id, or part of one. Repeatable.")
 @click.option("--seed", default=0, show_default=True, help="The seed; for false alarms, the first of many.")
 @click.option("--effort", type=click.Choice(["quick", "normal", "deep"]), default="normal", show_default=True)
@@ -204,13 +226,15 @@ PARTS = ("faults", "baselines", "mutants", "alarms")
 @click.option("--checks", default=100_000, show_default=True, help="How many to run on correct kernels.")
 @click.option("--jobs", type=click.IntRange(1))
 @click.option("--json", "out", metavar="FILE", type=Path, help="Write the figures here too, after each part.")
-def main(parts: tuple[str, ...], limit: int, checks: int, out: Path | None, **given: Any) -> None:
+def main(parts: tuple[str, ...], half: bool, limit: int, checks: int, out: Path | None, **given: Any) -> None:
     sys.stdout.reconfigure(line_buffering=True)
     options, figures = Options(**given), {"options": given}
-    measures = {"faults": (faults,), "baselines": (baselines,), "mutants": (mutants, limit), "alarms": (alarms, checks)}
+    measures = {"faults": (faults,), "baselines": (baselines,), "advice": (advice,)}
+    measures |= {"mutants": (mutants, limit), "alarms": (alarms, checks)}
+    folders = [HALF] if half else [CORPUS, REGRESSIONS]  # the faults are in the first
     for part in parts or PARTS:
         measure, *arguments = measures[part]
-        figures[part] = measure(options, *arguments)
+        figures[part] = measure(options, folders, *arguments)
         if out:
             out.write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
 

@@ -154,7 +154,7 @@ TRUTH = {
     "sum/short-index": Truth("cols > 65536", {"cols": 65537}),
     "sum/not-atomic": Truth("cols > 256"),
     "sum/waves-of-64": Truth("cols > 8", {"cols": 9}),
-    "to_bf16/truncated": Truth(shows=("rounded towards zero", CLOSE)),
+    "to_bf16/truncated": Truth(shows=("fits rounding towards zero", CLOSE)),
     "transpose/old-pitch": Truth("rows != cols and cols > 1", shows=(MOVED, "never written")),
     "transpose/tile-not-turned": Truth("rows > 7 and cols > 7", {"rows": 8, "cols": 8}, (MOVED,)),
     "transpose/no-barrier": Truth("rows > 1", shows=(MOVED, ZERO, "wrong only after the first along axis 1")),

@@ -77,11 +77,12 @@ def test_nan_and_infinity():
     x[1, 0] = np.nan
     y = softmax(x)
     with pytest.warns(gpudiff.NotJudgedWarning, match="9 of 36 elements not judged"):
-        assert_close(y, "softmax", x)
+        assert_close(y, "softmax", x, api="wgsl")
+    assert check(y, "softmax", x) and not check(np.nan_to_num(y), "softmax", x)
     y[2, 0] *= 1.001
     assert not check(y, "softmax", x)
     x[:, 0] = np.nan
-    assert check(softmax(x), "softmax", x).status == "weak"
+    assert check(softmax(x), "softmax", x, api="wgsl").status == "weak"
 
 
 def test_float64_is_taken_only_where_float32_holds_it():
@@ -156,7 +157,7 @@ def test_precision_is_declared():
     assert not check(rough, "matmul", a, b)
     assert_close(rough, "matmul", a, b, precision={"operands": "f16"})
     off = np.sin(a) + np.float32(1e-4)
-    assert check(off, "sin", a) and not check(off, "sin", a, api="cuda")
+    assert check(off, "sin", a, api="wgsl") and not check(off, "sin", a)
 
 
 def test_a_function_as_the_op_leaves_its_module_alone():
@@ -224,7 +225,7 @@ X = normal(2, 3)
         (lambda: check(-X, "neg", X, precision={"acumulate": "f16"}), "did you mean 'accumulate'"),
         (lambda: check(-X, "neg", X, precision={"accumulate": "f8"}), "f8"),
         (lambda: check(-X, "neg", X, precision={"approximation": {"absolute": np.inf, "reason": ""}}), "finite"),
-        (lambda: check(-X, "neg", X, api="metal"), "unknown api"),
+        (lambda: check(-X, "neg", X, api="vulkan"), "unknown api"),
         (lambda: check(-X, -X), "computes the expected values"),
         (lambda: check(-X, lambda: -X), "as arguments"),
         (lambda: check((None,), "neg", X), "no output"),

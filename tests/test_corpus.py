@@ -10,7 +10,7 @@ CORPUS = ROOT / "cases/corpus"
 DEVICES = (LAVAPIPE, POCL, "opencl:oclgrind")
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(CORPUS.rglob("*.yaml")), ids=lambda path: path.stem)
 def test_each_fault_is_caught_and_each_correct_kernel_passes(run, path):
     rows = summarise(run(path, devices=DEVICES, effort="quick"))
     due = {row.name: "caught" if row.kernel.expect == "fail" else "pass" for row in rows}
@@ -23,7 +23,7 @@ def test_each_fault_is_caught_and_each_correct_kernel_passes(run, path):
 
 
 def test_the_cases_give_no_hints():
-    for case in load_cases([CORPUS]):
+    for case in load_cases([CORPUS, CORPUS / "half"]):
         assert all(isinstance(values, Range) for values in case.sweep.values())
         assert not case.points
         assert not any(tensor.patterns or tensor.domain or tensor.captured for tensor in case.inputs.values())
@@ -32,6 +32,6 @@ def test_the_cases_give_no_hints():
 
 def test_each_explained_survivor_is_a_line_of_its_file():
     for label in YAML(typ="safe").load(ROOT / "benchmarks/detection_survivors.yaml"):
-        (path,) = [path for folder in (CORPUS, ROOT / "cases/regressions") for path in folder.rglob(label["file"])]
+        (path,) = [*CORPUS.glob(label["file"]), *(ROOT / "cases/regressions").rglob(label["file"])]
         assert label["old"] in " ".join(path.read_text().split())
         assert label["label"] in ("equivalent", "missed")

@@ -50,7 +50,7 @@ def probes(session, monkeypatch):
     """The setups that diagnosis runs. They still reach the device."""
     seen, trials = [], session.trials
     monkeypatch.setattr(
-        session, "trials", lambda case, tasks: seen.extend(t.setup for t in tasks) or trials(case, tasks)
+        session, "trials", lambda case, tasks, *rest: seen.extend(t.setup for t in tasks) or trials(case, tasks, *rest)
     )
     return seen
 

@@ -111,7 +111,7 @@ def test_a_fault_shrinks_to_its_smallest_trigger(found, fault):
         ("matmul/padding-times-zero", "reads outside a"),
         ("long_layer_norm/one-pass", "seen with shifted or sunken inputs"),
         ("silu/cut-off", "wrong only at elements with x < -10"),
-        ("to_bf16/truncated", "rounded towards zero"),
+        ("to_bf16/truncated", "fits rounding towards zero"),
     ],
 )
 def test_each_kind_of_hint_is_given(found, fault, statement):

@@ -8,9 +8,9 @@ from gpudiff.results.summary import exit_code
 SOURCE = """kernel void matmul(global const float *a, global const float *b, global float *y, int m, int k, int n) {
   int i = get_global_id(0);
   if (i >= m * n) return;
-  float sum = 0.0f;
+  SUM sum = 0;
   for (int j = 0; j < LENGTH; j++) sum += a[i / n * k + j] * b[j * n + i % n];
-  y[i] = RESULT;
+  y[i] = sum;
 }"""
 CASE = """op: matmul
 sweep: {m: [1, 4], n: [1, 7], k: [256, 257, 511, 1024]}
@@ -18,16 +18,13 @@ inputs: {a: {shape: [m, k], values: normal}, b: {shape: [k, n], values: normal}}
 outputs: {y: {}}
 kernels: [{source: matmul.cl, groups: [1], group_size: [64]}]
 """
-SHORT = "as_float(as_uint(sum) & ~0xffu)"  # 16 bits of mantissa, not 24
-
-
 TAIL = "k - (k == 257)"
 
 
 @pytest.fixture
 def case(write):
-    def case(length="k", result="sum"):
-        write("matmul.cl", SOURCE.replace("LENGTH", f"({length})").replace("RESULT", result))
+    def case(length="k", total="float"):
+        write("matmul.cl", SOURCE.replace("LENGTH", f"({length})").replace("SUM", total))
         return write("matmul.yaml", CASE)
 
     return case
@@ -35,8 +32,8 @@ def case(write):
 
 def test_less_precision_inside_the_budget_is_drift(case, run, cli, tmp_path):
     work = Workspace(tmp_path)
-    work.accept(run(case()))
-    done = cli("run", case(result=SHORT), "--device", "opencl:pocl", "--baseline", work.baseline, "--seed", 1)
+    work.accept(run(case(total="double")))
+    done = cli("run", case(), "--device", "opencl:pocl", "--baseline", work.baseline, "--seed", 1)
     assert exit_code(done.results) == 0
     assert (done.code, "DRIFT" in done.output) == (1, True)
 

@@ -76,7 +76,8 @@ def check(name, inputs, attrs, expected):
             judged = block.budget < np.inf
             assert judged.mean() > 0.3 if judged.size else True
             with np.errstate(invalid="ignore"):
-                distance = np.where(theirs == ours, 0, np.abs(theirs.astype(float) - ours))
+                same = (theirs == ours) | (np.isnan(theirs) & np.isnan(ours))
+                distance = np.where(same, 0, np.abs(theirs.astype(float) - ours))
             assert (distance <= block.budget)[judged].all(), f"off by {distance.max()}"
 
 

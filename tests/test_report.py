@@ -52,7 +52,7 @@ def mixed():
             *sweep([3], kernel="known"),
             *sweep(case="gelu", kernel="half", dtype="f16", remark="ran in f32"),
             check(30, "skip", case="gelu", kernel="half", dtype="f16"),
-            check(31, "weak", case="gelu", kernel="half", dtype="f16"),
+            check(0, "weak", case="gelu", kernel="half", dtype="f16"),
         ],
         sources={"tree.cl": "kernel void tree() {}"},
         missing={"cuda": "install the CUDA extra"},
@@ -120,7 +120,7 @@ def test_passing_skipped_weak_and_unchecked_kernels(show):
     expect(page.locator("main > dl")).to_contain_text("accumulate = f16")
     expect(page.locator(".tabs + .lead")).to_contain_text("ran in f32")
     expect(page.locator("#accuracy figure .marks")).to_have_count(2)
-    expect(page.locator("#accuracy td")).to_have_text([DEVICE, "20", "2%", "1%", "2", "2"])
+    expect(page.locator("#accuracy td")).to_have_text([DEVICE, "–", "20", "2%", "1%", "2", "2"])  # noqa: RUF001
 
 
 def test_diagnosis_and_each_machine_s_seed(show):

@@ -104,7 +104,7 @@ def _candidates(bench: Bench, failures: list[Check]) -> Iterator[Advice]:
 
 def _declaring(kernel: Kernel, keys: Keys) -> Kernel:
     formats = ("accumulate", "intermediates", "operands")
-    values = {key: Expression(value, kernel.place) if key in formats else value for key, value in keys.items()}
+    values: Keys = {key: Expression(value, kernel.place) if key in formats else value for key, value in keys.items()}
     return dataclasses.replace(kernel, precision=dataclasses.replace(kernel.precision, **values))
 
 

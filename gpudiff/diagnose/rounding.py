@@ -55,7 +55,7 @@ def _vote(bench: Bench, check: Check) -> bool | None:
 def _weight(sample: Sample) -> Array:
     """In budgets, but for elements that must be exact."""
     floor = sample.dtype.unit * np.abs(sample.expected).max(initial=0, where=np.isfinite(sample.expected)) / 100
-    return np.nan_to_num(1 / np.maximum(sample.budget, floor), posinf=0)
+    return np.asarray(np.nan_to_num(1 / np.maximum(sample.budget, floor), posinf=0))
 
 
 def _parts(sample: Sample) -> Iterator[Array]:
@@ -71,6 +71,6 @@ def truncated(bench: Bench, failures: Sequence[Check]) -> bool:
     inexact = below = 0
     for sample in samples_of(bench.trials([setup_of(check) for check in failures])):
         size, short = np.abs(sample.expected), np.abs(sample.expected) - np.abs(sample.actual)
-        inexact += np.count_nonzero(short[np.isfinite(short)])
-        below += np.count_nonzero((short > 0) & (short <= 2 * sample.dtype.unit * size))
+        inexact += int(np.count_nonzero(short[np.isfinite(short)]))
+        below += int(np.count_nonzero((short > 0) & (short <= 2 * sample.dtype.unit * size)))
     return below >= max(_MANY, _TRUNCATED * inexact)

@@ -15,6 +15,8 @@ from gpudiff.results.summary import Row, exit_code, summarise
 from gpudiff.results.wording import NOT_CAUGHT, why_weak
 from gpudiff.text import count
 
+_BUDGETS_SINCE = 2  # the value of `draws` from which budgets are as they are now
+
 
 def compare(results: Results, baseline: Baseline, *, everything: bool = False) -> Comparison:
     """With `everything`, the commands' own filters excuse no absent kernel or device."""
@@ -35,7 +37,8 @@ def compare(results: Results, baseline: Baseline, *, everything: bool = False) -
             entry = entries.get(device) or Entry(pools={})
             same_seed = device not in entries or seeds[row.name, device] == {(entry.seed, entry.draws)}
             redrawn = any(draws != entry.draws for _, draws in seeds[row.name, device])
-            changes += Rules(row.name, device, cell, entry, same_seed, redrawn, whole).changes()
+            rebudgeted = entry.draws < _BUDGETS_SINCE <= results.draws
+            changes += Rules(row.name, device, cell, entry, same_seed, redrawn, rebudgeted, whole).changes()
         changes += _verdict_changes(row, entries)
     changes += _absences(results, baseline, rows, None if everything else asked)
     changes += _name_drivers(results, baseline, changes)

@@ -67,6 +67,7 @@ class Rules:
     entry: Entry
     same_seed: bool
     redrawn: bool  # by another release of gpudiff, so that no seed gives the baseline's data
+    rebudgeted: bool  # that release had other budgets too, and errors are stored as shares of them
     whole: bool  # every check is here, so pooled figures compare
 
     @cached_property
@@ -215,6 +216,7 @@ class Rules:
             or any(growth.ratio > 2 * drift_limit(growth.draws) for growth in ordinary)
         )
         if certain or overall > DRIFT:
+            certain &= not self.rebudgeted
             ratio, _, _, pair = max(suspects, key=lambda growth: growth.ratio / drift_limit(growth.draws))
             then, now = pair.then.rms, pair.now.rms
             message = f"the RMS error on {pair.pattern} inputs grew " + (

@@ -1,7 +1,7 @@
 """The figures that sum up an output's errors, for the test of typical error."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Statistics:
             return self.counted / self.scale, ""
         squares = np.square(self.shares(values)).reshape(-1, self.width)
         row, column = divmod(int(squares.argmax()), self.width)
-        places = [(np.s_[:, :], ""), (np.s_[:, :], ""), (np.s_[row, column], " at one element")]
+        places: list[tuple[Any, str]] = [(np.s_[:, :], ""), (np.s_[:, :], ""), (np.s_[row, column], " at one element")]
         places += [(np.s_[squares.sum(1).argmax(), :], " in one row")]
         places += [(np.s_[:, squares.sum(0).argmax()], " in one column")]
         rows, columns = (map(slice, edges[:-1], edges[1:]) for edges in self.edges)

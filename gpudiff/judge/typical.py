@@ -16,7 +16,7 @@ from gpudiff.oracle import Reference
 from gpudiff.oracle.reference import Region, part_of
 from gpudiff.oracle.simulation import Kind, Simulation
 
-MARGIN = 2.0  # times the RMS error of the simulations, where they all agree
+MARGIN = 1.75  # times the RMS error of the simulations, where they all agree
 _BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
 _BIAS_FLOOR = 0.25  # units of roundoff
 # A kernel fails this many deviations above the mean of so many shuffled simulations. These are Student's t at 3 in a

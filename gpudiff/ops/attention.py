@@ -131,7 +131,7 @@ def _softmax(scores: Array) -> Array:
     """A row with no visible key gives zeros."""
     top = pivot(scores.max(-1, keepdims=True))
     hidden = top == -np.inf
-    logits = scores - np.where(hidden, 0, top)
+    logits = scores - pivot(np.where(hidden, 0, top))
     weights = np.exp(logits)
     total = np.where(hidden, 1, weights.sum(-1, keepdims=True))
     return deferred(as_softmax(weights / total, logits, -1), total)

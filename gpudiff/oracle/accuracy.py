@@ -104,7 +104,7 @@ _CUDA = {
 }
 # Frameworks and runtimes state no figures. These cover OpenCL's and CUDA's, and the polynomials that CPUs vectorise.
 _IEEE = _OPENCL | {
-    "log": Accuracy(4),
+    "log": Accuracy(4, absolute=2**-22),
     "tanh": Accuracy(5, absolute=2**-21),
     "sin": Accuracy(4, absolute=2**-23),
 }

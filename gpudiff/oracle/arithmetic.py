@@ -43,7 +43,7 @@ def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
     model = a.model
     x, y, relative, mass = a.value, b.value, model.step, None
     jitter: Array | None = None
-    if a.carry or b.carry:
+    if (a.carry or b.carry) and not b.is_extreme:
         left, right = _mass(a), _mass(b)
         # A long sum takes its bias in the accumulator, which a narrow type does not round.
         step = model.step if a.mass or b.mass else model.step - model.narrowing
@@ -257,7 +257,9 @@ def fmod(a: Bounded, b: Bounded) -> Any:
 
 @rule("pivot")
 def pivot(x: Bounded) -> Bounded:
-    return Bounded(x.model, x.data.copy())
+    result = Bounded(x.model, x.data.copy())
+    result.is_extreme = True
+    return result
 
 
 @rule("deferred")

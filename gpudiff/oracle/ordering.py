@@ -14,7 +14,9 @@ from gpudiff.oracle.ties import Ranking, Ties
 
 
 def _ordered(function: Any, x: Bounded, *args: Any, **kwargs: Any) -> Bounded:
-    return monotone(lambda values: function(values, *args, **kwargs), x, whole=x.whole)
+    result = monotone(lambda values: function(values, *args, **kwargs), x, whole=x.whole)
+    result.is_extreme = True
+    return result
 
 
 _ORDERED: tuple[Any, ...] = (np.max, np.amax, np.min, np.amin, np.sort)

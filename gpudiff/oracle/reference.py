@@ -188,10 +188,11 @@ class Reference:
             # Kernels apply a block's scale and offset after summing its codes, so errors follow its largest value.
             value = decode_blocks(data, dtype).astype(np.float64)
             largest = np.abs(value).reshape(*data.shape, dtype.block).max(-1).repeat(dtype.block, -1)
-            error, run = 4 * self.model.step * largest, trace().simulation
-            if run:
-                return Bounded(self.model, value + error / 2 * run.noise(value))
-            return Bounded(self.model, value, error)
+            if not (run := trace().simulation):
+                return Bounded(self.model, value, 4 * self.model.step * largest)
+            wide = 4 * (self.model.step - self.model.narrowing)
+            error = wide if run.leans else (wide + self.model.narrowing) * run.noise(value)
+            return Bounded(self.model, value + error * largest)
         if not dtype.is_float:
             return Bounded(self.model, data.view(dtype.numpy))
         if dtype is F32 and data.size <= 1 << 18:  # once, and not at each use

@@ -81,7 +81,8 @@ def rounded(
         if whole * dtype.unit > 1:
             value = _simulated(run, value, dtype, relative, model.underflow(dtype))
         if run.leans and np.any(absolute):
-            value = value + run.lean("absolute") * absolute
+            # An odd function's error is odd too.
+            value = value + absolute * (1 if run.number == 1 else run.lean("absolute") * np.sign(value))
     else:
         if jitter is not None:
             absolute = absolute + jitter * (1 + model.step)

@@ -76,12 +76,12 @@ def _one_by_one(run: Simulation, model: Model, rows: Array, mass: Array) -> Arra
     return np.asarray((rows * scale).astype(model.accumulate.numpy).cumsum(-1, model.accumulate.numpy) / scale)
 
 
-def sums(run: Simulation, x: Bounded, rows: Array) -> Bounded:
+def sums(run: Simulation, x: Bounded, rows: Array, whole: float) -> Bounded:
     """The sum of each row."""
     model, terms = x.model, rows.shape[-1]
     exact, mass, squares = rows.sum(-1), np.abs(rows).sum(-1), np.vecdot(rows, rows)
     periodic = mass / 2 * (0 if x.unsigned else _periodicity(_lines(rows, [-1]), lowest=1, chance=_CHANCE))
-    whole = _whole(x.whole * max(terms, 1), np.abs(exact) + periodic, squares, mass)
+    whole = _whole(whole, np.abs(exact) + periodic, squares, mass)
     if whole * model.accumulate.unit <= 1 or not terms:
         total = exact
     elif run.leans:

@@ -31,7 +31,9 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
         return values.transpose(*kept, *axes).reshape(*(x.shape[i] for i in kept), terms)
 
     if run := trace().simulation:
-        result = simulated_sums.sums(run, x, rows())
+        # Integers that are divided first are no longer exact.
+        whole = math.inf if per_term and x.model.accumulate is F32 else x.whole * max(terms, 1)
+        result = simulated_sums.sums(run, x, rows(), whole)
     else:
         model, total = x.model, values.sum(axes)
         inherited = 0 if x.error is None else x.error.sum(axes)
@@ -118,7 +120,7 @@ def cumsum(x: Bounded, axis: int | None = None) -> Any:
             back = simulated_sums.running_sums(run, x, rows[..., ::-1]).value
             others = np.concatenate([back[..., -2::-1], np.zeros_like(back[..., :1])], -1)
             sums = rounded((sums,), sums.value[..., -1:] - others, None, model.step)
-        return np.moveaxis(sums, -1, axis)  # type: ignore[call-overload]
+        return RULES["moveaxis"](sums, -1, axis)
     terms: Any = np.arange(1, length + 1).reshape(-1, *[1] * (x.ndim - axis - 1))
     inherited, sizes = x.spread.cumsum(axis), np.abs(x.value) + x.spread
     mass = sizes.cumsum(axis)
@@ -153,7 +155,7 @@ def add_at(x: Bounded, index: Any, updates: Any) -> None:
 def prod(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Bounded:
     x = x.lift(x)
     model = x.model
-    product = partial(np.prod, axis=axis, keepdims=keepdims)
+    product: Any = partial(np.prod, axis=axis, keepdims=keepdims)
     value, size = product(x.value), np.abs(x.value)
     own = np.expm1(2 * (x.size // max(value.size, 1)) * model.accumulate.unit)
     if run := trace().simulation:

@@ -8,7 +8,7 @@ from gpudiff.dtypes import DTYPES, Array
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.judge.compare import Excess, Target
 from gpudiff.oracle import Reference
-from gpudiff.oracle.reference import Region
+from gpudiff.oracle.reference import Region, part_of
 from gpudiff.oracle.ties import Ties
 from gpudiff.plan.launch import FRONT
 from gpudiff.plan.views import View
@@ -43,7 +43,7 @@ def memory(folder: Folder, trial: Trial, attempt: Attempt) -> Json:
 def _typical(folder: Folder, view: View, excess: Excess) -> Json:
     """The sum of errors that was too large, and its limit."""
     weights, start = np.zeros(view.shape), 0
-    for part in (weights[(*region, ...)] for region in excess.regions):
+    for part in (part_of(weights, region) for region in excess.regions):
         part[...], start = excess.weights[start : start + part.size].reshape(part.shape), start + part.size
     return {"weights": folder.array(f"{view.name}.weights", weights), "limit": excess.limit, "signed": excess.signed}
 

@@ -5,21 +5,21 @@ that has this axis carries the pattern.
 """
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gpudiff.dtypes import Array, Shape
-
-if TYPE_CHECKING:
-    from gpudiff.patterns import Draw
+from gpudiff.patterns.draw import Draw
+from gpudiff.patterns.general import GENERAL
 
 _SHORT = 8  # a shared axis up to this long is more likely a batch
 _HEIGHT = 48  # eight squares fit f16, and exp of it fits f32
 _PROBES = 8
 
 
-def _summed(draw: "Draw") -> tuple[int | None, list[str]]:
+def _summed(draw: Draw) -> tuple[int | None, list[str]]:
     """This input's summed axis, if it has it, and the largest inputs that do."""
     shapes = draw.peers or {draw.name: draw.shape}
     lengths = Counter(length for shape in (draw.shapes or shapes).values() for length in set(shape))
@@ -33,7 +33,7 @@ def _last_axis(shape: Shape, length: int) -> int | None:
     return max((axis for axis, own in enumerate(shape) if own == length), default=None)
 
 
-def balanced(draw: "Draw") -> Array:
+def _balanced(draw: Draw) -> Array:
     """Shuffled 1s and -1s that nearly cancel, against factors that are the same all along the sum.
 
     Every partial sum is exact and the total is small, so any one term that is lost or repeated changes it grossly.
@@ -49,7 +49,7 @@ def balanced(draw: "Draw") -> Array:
     return np.moveaxis(draw.rng.permuted(signs, axis=-1), -1, axis)
 
 
-def spikes(draw: "Draw") -> Array:
+def _spikes(draw: Draw) -> Array:
     """Zeros, but for a few large values: at the ends, at the edges of tiles, and at random.
 
     Terms that cannot cancel, such as squares and exponentials, show only where they dominate their sum.
@@ -63,16 +63,16 @@ def spikes(draw: "Draw") -> Array:
     shape = (len(lines), min(_PROBES, -(-4 * _PROBES // len(lines))))
     tile = 2 << draw.rng.integers(max(length.bit_length() - 1, 1), size=shape)
     last_tile, anywhere = (length - 1) // tile * tile, draw.rng.integers(length, size=shape)
-    probes = [
-        length - 1,
-        0,
-        last_tile,
-        last_tile - 1,
-        tile - anywhere % 2,
-        length // 2 - anywhere % 2,
-        anywhere,
-        anywhere,
-    ]
-    places = np.choose(np.arange(np.prod(shape)).reshape(shape) % _PROBES, probes)
+    side = anywhere % 2  # of an edge
+    probes: list[Any] = [length - 1, 0, last_tile, last_tile - 1, tile - side, length // 2 - side, anywhere, anywhere]
+    places: Array = np.choose(np.arange(np.prod(shape)).reshape(shape) % _PROBES, probes)
     np.put_along_axis(lines, places.clip(0, length - 1), _HEIGHT, -1)
     return np.moveaxis(values, -1, axis)
+
+
+def _opposed(draw: Draw) -> Array:
+    """The first input positive and the rest negative. Every product is far below the 0 that padding would give."""
+    return GENERAL["positive" if draw.name == next(iter(draw.peers), "") else "negative"](draw)
+
+
+DECISIVE: dict[str, Callable[[Draw], Array]] = {"balanced": _balanced, "spikes": _spikes, "opposed": _opposed}

@@ -15,6 +15,7 @@ from gpudiff.judge.statistics import UNWEIGHTED, WHOLE, Figures, Statistics, fla
 from gpudiff.oracle import Reference
 from gpudiff.oracle.reference import Region, part_of
 from gpudiff.oracle.simulation import Kind, Simulation
+from gpudiff.parallel import in_shares
 
 MARGIN = 1.75  # times the RMS error of the simulations, where they all agree
 _BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
@@ -133,13 +134,21 @@ def judge_typical(reference: Reference, output: int, answers: Sequence[tuple[Arr
     pending = [(array, part) for array, part in answers if not part.miss and (part.suspect or part.passes_zeros)]
     if not pending:
         return
-    step = max(1, _CHUNK * len(reference.regions) // max(pending[0][0].size, 1))
-    for start in range(0, len(reference.regions), step):
-        regions = reference.regions[start : start + step]
-        if not (yardstick := Yardstick(reference, output, regions)).applies:
-            continue
-        for array, part in pending:
-            if part.suspect and not part.excess:
-                part.excess = yardstick.excess(_of(array, regions))
-            if part.passes_zeros and not part.excess:
-                part.tells_from_zero = yardstick.rejects_zeros()
+    regions, step = reference.regions, max(1, _CHUNK * len(reference.regions) // max(pending[0][0].size, 1))
+
+    def judge(starts: Sequence[int]) -> list[tuple[Comparison, Excess]]:
+        found: list[tuple[Comparison, Excess]] = []
+        with np.errstate(all="ignore"):
+            for yardstick in (Yardstick(reference, output, regions[start : start + step]) for start in starts):
+                for array, part in pending if yardstick.applies else ():
+                    unsettled = part.suspect and all(part is not failed for failed, _ in found)
+                    if unsettled and (excess := yardstick.excess(_of(array, yardstick.regions))):
+                        found.append((part, excess))
+                    if part.passes_zeros and yardstick.rejects_zeros():
+                        part.tells_from_zero = True
+        return found
+
+    starts = range(0, len(regions), step)
+    for share in in_shares(judge, starts, at_least=2) if reference.threaded else [judge(starts)]:
+        for part, excess in share:
+            part.excess = part.excess or excess

@@ -82,11 +82,9 @@ def compare(reference: Reference, answers: Sequence[Answer]) -> None:
         answer.comparisons = first
         for other, i in itertools.product(others, wanted):
             first[i].merge(other[i])
-    with np.errstate(all="ignore"):
-        for i in wanted:
-            judge_typical(
-                reference, i, [(a, each.comparisons[i]) for each in answers if (a := each.arrays[i]) is not None]
-            )
+    for i in wanted:
+        pairs = [(array, answer.comparisons[i]) for answer in answers if (array := answer.arrays[i]) is not None]
+        judge_typical(reference, i, pairs)
 
 
 def _overflowed(reference: Reference, answer: Answer) -> bool:

@@ -26,6 +26,8 @@ def worst_case(model: Model, terms: Any) -> Any:
 
     An addition loses no more than the term that it adds, and a tree of them is shallow, so it never passes 2.
     """
+    if isinstance(terms, int):  # most calls, and far quicker
+        return min(math.expm1(min(2 * terms * model.accumulate.unit, 2)), 2)
     return np.minimum(np.expm1(np.minimum(2 * terms * model.accumulate.unit, 2)), 2)
 
 
@@ -90,7 +92,7 @@ def accumulated(
         error = np.where(mass <= limit, error, np.inf)
     total = Bounded(model, value, error, whole)
     total.tidy = tidy
-    return finished(total, float(worst_case(model, np.max(terms, initial=0))))
+    return finished(total, worst_case(model, terms if isinstance(terms, int) else int(terms.max(initial=0))))
 
 
 def finished(total: Bounded, carry: float) -> Bounded:

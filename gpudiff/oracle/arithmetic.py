@@ -121,7 +121,7 @@ RULES.update({ufunc.__name__: partial(_exact, ufunc) for ufunc in (np.negative, 
 def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = math.inf) -> Bounded:
     """A function that never falls as its operands rise, and adds no error of its own."""
     value = function(*(x.value for x in operands))
-    undefined = np.isnan(np.max(value, initial=0))  # APIs differ on whether a maximum passes NaN on
+    undefined = math.isnan(value.max(initial=0))  # APIs differ on whether a maximum passes NaN on
     if all(x.error is None for x in operands):
         error = np.where(np.isnan(value), np.inf, 0) if undefined and not trace().simulation else None
         return Bounded(operands[0].model, value, error, whole)

@@ -58,10 +58,10 @@ class Expected:
     overflows: Array | None = None  # the elements whose `value` is infinite as the true one is out of range
 
 
-def _in_range(expected: Expected, dtype: DType, ieee: bool) -> Expected:
+def _in_range(expected: Expected, dtype: DType, ieee: bool, unsigned: bool) -> Expected:
     """Past the dtype's range, infinity is due where the API has one. Elements at its very end are not judged."""
     value, budget, limit = expected.value, expected.budget, dtype.limits[1]
-    if max(value.max(initial=0), -value.min(initial=0)) + budget.max(initial=0) <= limit:
+    if max(value.max(initial=0), 0 if unsigned else -value.min(initial=0)) + budget.max(initial=0) <= limit:
         return expected
     size = np.abs(value)
     # A long sum's bound may pass the range, though its value is nowhere near.
@@ -100,7 +100,7 @@ class Reference:
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
         self._first: list[Expected | None] | None = None
-        self._family = {model: self}
+        self._others: dict[Model, Reference] = {}
         cut = len(self.regions[0])
         self.shapes: list[Shape] = [
             () if block is None else (*self.extents[:cut], *block.value.shape[cut:])
@@ -109,10 +109,12 @@ class Reference:
 
     def under(self, model: Model) -> "Reference":
         """The same op and inputs at another precision."""
-        if model not in self._family:
-            other = self._family[model] = copy.copy(self)
-            other.model, other._first = model, None
-        return self._family[model]
+        if model is self.model or model == self.model:
+            return self
+        if model not in self._others:
+            other = self._others[model] = copy.copy(self)
+            other.model, other._first, other._others = model, None, {}
+        return self._others[model]
 
     def block(self, region: Region) -> list[Expected | None]:
         if region is not self.regions[0]:
@@ -235,7 +237,7 @@ class Reference:
             if notes.simulation and notes.simulation.leans:
                 value = value + np.copysign(allowed, value)
         expected = Expected(value, budget, x.accept, notes)
-        return expected if notes.simulation else _in_range(expected, dtype, model.ieee)
+        return expected if notes.simulation else _in_range(expected, dtype, model.ieee, x.unsigned)
 
     def _call(self, function: Callable[..., Any], arrays: Mapping[str, Any]) -> Any:
         try:

@@ -53,8 +53,8 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
         if model.ieee and not np.isfinite(total).all():  # an exact infinity or NaN among the terms is the sum
             result.error = np.where((inherited == 0) & ~np.isfinite(total), 0, result.spread)
     if keepdims:
-        result = RULES["reshape"](result, [1 if i in axes else size for i, size in enumerate(x.shape)])
-        result.base = None
+        shape = [1 if i in axes else size for i, size in enumerate(x.shape)]
+        result.data, result.error = result.data.reshape(shape), None if run else result.spread.reshape(shape)
     result.unsigned = x.unsigned
     return result, terms
 

@@ -1,6 +1,6 @@
 """A simulated kernel: it runs an op's definition in f32, with its own order of summing and its own formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -64,6 +64,7 @@ class Style:
     order: str
     formula: int = 0  # of those that an op offers
     shortcuts: bool = False
+    steps: type = F  # every step's result is rounded to this
 
 
 STYLES = [Style("sequential"), Style("reversed", 1, True), Style("pairwise", 2), Style("lanes", 0, True)]
@@ -120,18 +121,27 @@ class Emulated(NDArrayOperatorsMixin):
         if ufunc is np.divide or any(np.asarray(x).dtype.kind == "f" for x in args):
             args = [np.asarray(x, F) for x in args]
             if ufunc is np.matmul:
-                return self.wrapped(self.matmul(*args))
+                return self.rounded(self.matmul(*args))
             if self.style.shortcuts and ufunc.__name__ in SHORTCUTS:
-                return self.wrapped(SHORTCUTS[ufunc.__name__](*args))
-        return self.wrapped((accurate(ufunc) if ufunc in FUNCTIONS else ufunc)(*args))
+                return self.rounded(SHORTCUTS[ufunc.__name__](*args))
+        return self.rounded((accurate(ufunc) if ufunc in FUNCTIONS else ufunc)(*args))
+
+    def rounded(self, value):
+        """What leaves the narrow type's range stays wide, as a correct kernel's must."""
+        if value.dtype == F:
+            narrow = np.asarray(value).astype(self.style.steps).astype(F)
+            value = np.where(np.isfinite(narrow) & (narrow != 0), narrow, value)
+        return self.wrapped(value)
 
     def __array_function__(self, function, types, args, kwargs):
         name, args = function.__name__, unwrapped(args)
         if name == "either":
             chosen = args[self.style.formula % len(args)]
             return self.wrapped(np.where(np.isfinite(chosen), chosen, args[0]))
+        if name == "in_f32":
+            return Emulated(replace(self.style, steps=F), args[0])
         if name in ("sum", "mean") and args[0].dtype == F:
-            return self.wrapped(self.sum_(name == "mean", *args, **kwargs))
+            return self.rounded(self.sum_(name == "mean", *args, **kwargs))
         if name in SHORTCUTS and self.style.shortcuts:
             return self.wrapped(SHORTCUTS[name](*args))
         return self.wrapped(function(*args, **kwargs))

@@ -1,19 +1,24 @@
 """Every op at small points of its own sweep: the budget holds for simulated f32 kernels, and blocks change nothing."""
 
+import itertools
 import math
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from emulation import APIS, STYLES, emulate, ratios
+from synthetic import check
 
 from gpudiff import dtypes
 from gpudiff.case import load_case
 from gpudiff.case.expression import CONSTANTS
+from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.ops import built_in
 from gpudiff.oracle import Input, Model, Reference, reference
-from gpudiff.patterns import Domain, Draw, generate
+from gpudiff.oracle.declared import default_types, model_of
+from gpudiff.patterns import DECISIVE, Domain, Draw, generate
 
 SWEEPS = Path(__file__).parent.parent / "cases" / "runtimes"
 
@@ -36,9 +41,9 @@ def small_point(case, rng):
             return names
 
 
-def drawn(case, pattern, rng):
+def drawn(case, pattern, rng, **fixed):
     """The inputs, attrs and output dtypes of one check."""
-    op, names = case.op, small_point(case, rng)
+    op, names = case.op, small_point(case, rng) | fixed
     attrs = {name: value(names) for name, value in case.attrs.items()}
     given, wanted = (
         [tensor for tensor in tensors.values() if all(condition(names) for condition in tensor.where)]
@@ -79,6 +84,23 @@ def test_the_budget_holds_in_f32(case):
                     assert not (ratio > 1).any(), (np.nanmax(ratio), pattern, style, api, attrs, ratio.shape)
                     judged.append(np.mean((ratio <= 1) | np.isinf(answer)))  # what overflows cannot be
     assert np.mean(judged) >= 0.7
+
+
+@pytest.mark.parametrize("storage", ["f32", "f16", "bf16"])
+def test_a_kernel_that_rounds_every_step_passes_the_whole_judge(case, storage):
+    rng, statuses = np.random.default_rng(zlib.crc32(case.name.encode())), []
+    for pattern, style in zip([*case.op.pattern_names, *DECISIVE], itertools.cycle(STYLES)):
+        inputs, attrs, outputs = drawn(case, pattern, rng, **({} if case.op.stored_as else {"T": storage}))
+        model = model_of({}, default_types((x.dtype for x in inputs.values()), outputs), "ieee")
+        with np.errstate(all="ignore"):
+            results = emulate(case.op, inputs, attrs, replace(style, steps=model.steps.numpy.type))
+            arrays = [result.astype(dtype.numpy) for result, dtype in zip(results, outputs, strict=False)]
+        reference, answer = Reference(case.op, inputs, attrs, outputs, model), Answer("wxyz", arrays, [None] * 4)
+        compare(reference, [answer])
+        conclude(found := check(0), reference, answer)
+        assert found.status != "fail", (found.message, pattern, style, attrs)
+        statuses.append(found.status)
+    assert statuses.count("pass") >= 0.6 * len(statuses)
 
 
 @pytest.fixture

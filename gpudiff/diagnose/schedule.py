@@ -40,7 +40,7 @@ def diagnose(session: Session, cases: Sequence[Case], results: Results, limits: 
             results.diagnoses += _of_replay(bench, row) if results.selection.only else _of_kernel(bench, row)
         # Advice needs all of a kernel's checks. A known bug needs none.
         if not rows[0].partial and (limits or verdict == "fail"):
-            whole = Allowance(limits or ADVICE)
+            whole = whole if limits else Allowance(ADVICE)
             for bench in benches:
                 _add_advice(bench, whole, results.diagnoses)
 

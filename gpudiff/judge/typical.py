@@ -82,9 +82,9 @@ class Yardstick:
                 return self._explained(values, figures, limits, self._limits(seen, 0))
         return None
 
-    def share(self, values: Array) -> float:
-        """The RMS error of these values over that of the first few simulations."""
-        usual = self._limits(next(seen for seen in self._stages() if seen["leaning"]), 0).squares
+    def share(self, values: Array, up_to: Kind = "leaning") -> float:
+        """The RMS error of these values over that of the simulations, up to the first of one kind."""
+        usual = self._limits(next(seen for seen in self._stages() if seen[up_to]), 0).squares
         ratios = self.statistics.of(values).squares / np.maximum(usual, 1e-300)
         return MARGIN * float(np.sqrt(ratios[[WHOLE, UNWEIGHTED]].max()))
 
@@ -116,12 +116,12 @@ def _within(figures: Figures, limits: Figures) -> bool:
 
 
 def share_of_typical(reference: Reference, arrays: Sequence[Array | None]) -> float:
-    """The RMS error of the least accurate output, over that of correct kernels at the reference's precision."""
+    """The RMS error of the least accurate output, over that of rounding to nearest at the reference's precision."""
     shares, regions = [0.0], reference.regions[:_SAMPLED_REGIONS]
     with np.errstate(all="ignore"):
         for output, array in enumerate(arrays):
             if array is not None and array.size and (dtype := reference.outputs[output]) and dtype.is_float:
-                shares.append(Yardstick(reference, output, regions).share(_of(array, regions)))
+                shares.append(Yardstick(reference, output, regions).share(_of(array, regions), "shuffled"))
     return max(shares)
 
 

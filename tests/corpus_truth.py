@@ -24,6 +24,7 @@ ACCUMULATE, OPERANDS, INTERMEDIATES = (
     f"fits {what}" for what in ("f16 accumulation", "f16 or tf32", "f16 intermediates")
 )
 AT = "wrong only at elements with"
+OVERFLOW = (FACTOR, ZERO, "a step passes f16's 65,504", "fits f16 steps that overflow")
 HALF = (ACCUMULATE, INTERMEDIATES, CLOSE)
 
 # Two work-items touch one place with nothing to order them.
@@ -122,9 +123,10 @@ TRUTH = {
         " for i in range(new_width))",
         shows=(MOVED,),
     ),
-    "rms_norm/half-square": Truth(shows=(FACTOR, ZERO), needs=("huge", "outlier")),
-    "rms_norm/half-partials": Truth(shows=(FACTOR, ZERO), needs=("huge", "large")),
-    "rms_norm/halving": Truth("-(-cols // 128) in (3, 5, 6, 7)", {"cols": 257}, (FACTOR,)),
+    "rms_norm/half-square": Truth(shows=OVERFLOW, needs=("huge", "outlier")),
+    "rms_norm/half-partials": Truth(shows=OVERFLOW, needs=("huge", "large")),
+    # One term of 257 is inside f16's roundings on ordinary inputs, so luck decides how far this shrinks.
+    "rms_norm/halving": Truth("-(-cols // 128) in (3, 5, 6, 7)", shows=(FACTOR,)),
     "rotary/reloaded": Truth(smallest={}, shows=("wrong only in the second half along axis 3",)),
     "silu/grid-not-folded": Truth("rows > 65535", {"rows": 65536}, ("never written",)),
     "silu/surplus-groups": Truth("rows > 65535 and rows % 2", {"rows": 65537}),
@@ -148,7 +150,7 @@ TRUTH = {
     "softmax/dense-rows": Truth(
         "rows > 1 and layout == 'padded'", {"rows": 2}, ("wrong only after the first along axis 0", "reads outside x")
     ),
-    "softmax/first-is-top": Truth(needs=("masked",)),
+    "softmax/first-is-top": Truth(shows=("fails only on infinite inputs",), needs=("masked",)),
     "softmax/lazy-rescale": Truth("cols > 1", shows=(FACTOR, CLOSE)),
     "sum/lost-term": Truth("cols > 4096", {"cols": 4097}),
     "sum/short-index": Truth("cols > 65536", {"cols": 65537}),

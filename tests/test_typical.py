@@ -69,8 +69,8 @@ def test_a_bias_of_a_rounding_or_two_fails():
     a, b = normal(bfloat16, (64, 512), (512, 64))
     cut = ((a.astype(F) @ b.astype(F)).view(np.uint32) >> 16).astype(np.uint16).view(bfloat16)
     assert not check(cut, "matmul", a, b)
-    x, scale = normal(bfloat16, (256, 512), 512)
-    assert "too small on average" in check((rms_norm(x, scale, uncounted=-7)), "rms_norm", x, scale).message
+    x, scale = normal(np.float16, (256, 512), 512)
+    assert "too small on average" in check(rms_norm(x, scale, uncounted=-1), "rms_norm", x, scale).message
     assert check(cut, "matmul", a, b, precision={"rounding": "truncate"})
 
 
@@ -79,6 +79,23 @@ def test_a_narrow_sum_that_stops_half_way_fails_under_its_declaration():
     precision = {"accumulate": "f16"}
     assert check(matmul(a, b, sums=np.float16), "matmul", a, b, precision=precision)
     assert check(matmul(a[:, :2048], b[:2048], sums=np.float16), "matmul", a, b, precision=precision).status == "fail"
+
+
+def test_a_narrow_sum_of_one_or_two_terms_still_rounds():
+    x, y = (np.abs(values) for values in normal(F, (25, 1), (1, 2)))
+    precision = {"accumulate": "f16"}
+    assert check(held(x @ -y, np.float16), "matmul", x, -y, precision=precision)
+    assert (
+        check(held(x, np.float16) - x, "reduce_sum", np.hstack([x, -x]), axes=[1], precision=precision).status != "fail"
+    )
+
+
+def test_a_fused_multiply_add_need_not_cancel():
+    a, b = normal(bfloat16, 500, 500)
+    product = a.astype(F) * b.astype(F)
+    assert (
+        check((held(product, bfloat16) - product).astype(bfloat16), lambda a, b: a * b - b * a, a, b).status != "fail"
+    )
 
 
 DATA = {

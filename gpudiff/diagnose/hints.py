@@ -17,7 +17,7 @@ from gpudiff.results.summary import Row
 
 WRONG_OUTPUT = ("value", "nonfinite", "overflow", "unwritten")
 FLAKY = "not repeatable: a failing check passed when run again, so suspect a race or uninitialised memory"
-FINITE_MATH = "fails only on infinite inputs, which its compiler may assume away; mask with a finite number instead"
+FINITE_MATH = "fails only on infinite inputs, which its compiler may assume never occur"
 _SAMPLES, _SAMPLE_SIZE = 5, 1 << 14
 _CLAUSES = 2
 

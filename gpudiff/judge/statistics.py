@@ -35,7 +35,8 @@ class Statistics:
         self.weight = np.where(self.counted, 1 / budget, 0)
         self.scale = float(np.abs(self.value).max(initial=0)) or 1.0  # keeps squares finite
         signal = self.value * self.weight
-        self.slope = signal / (float(np.vdot(signal, signal)) or 1.0)
+        self.signal = float(np.vdot(signal, signal)) or 1.0  # the `squares[WHOLE]` of an output of zeros
+        self.slope = signal / self.signal
         bands = min(_BANDS, value.size // _BAND_ELEMENTS)
         self.edges = [_edges(length, bands) for length in (value.size // self.width, self.width)]
 

@@ -19,7 +19,7 @@ from gpudiff.parallel import in_shares
 
 MARGIN = 1.75  # times the RMS error of the simulations, where they all agree
 _BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
-_BIAS_FLOOR = 0.25  # units of roundoff
+_BIAS_FLOOR = 0.25  # of one rounding or of the RMS error, as roundings of a few distinct values do not average out
 # A kernel fails this many deviations above the mean of so many shuffled simulations. These are Student's t at 3 in a
 # million or, for the first two, less. The margin comes on top.
 _DEVIATIONS = {4: 100, 8: 15, 16: 7}
@@ -44,7 +44,7 @@ class Yardstick:
         self.statistics = Statistics([Target(block, dtype) for block in blocks])
         # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
         coarsest = max(dtype.unit, model.steps.unit)
-        self.bias_floor = _BIAS_FLOOR * coarsest if coarsest > F32.unit else np.inf
+        self.unit = coarsest if coarsest > F32.unit else np.inf
         self.least = self.statistics.of(self.statistics.value * (1 + F32.unit)).squares
         self._made: list[Figures] = []
 
@@ -64,7 +64,8 @@ class Yardstick:
             np.max([self.least, *(f.squares for f in seen[kind])], 0) for kind in ("literal", "leaning")
         )
         lasting = max(abs(figures.bias) for figures in (*seen["literal"], *seen["leaning"]))
-        luck, bias = np.zeros(()), self.bias_floor + _BIAS_MARGIN * lasting
+        noise = float(np.sqrt(seen["literal"][0].squares[WHOLE] / self.statistics.signal))
+        luck, bias = np.zeros(()), _BIAS_FLOOR * max(self.unit, noise) + _BIAS_MARGIN * lasting
         if shuffled := seen["shuffled"]:
             roots = np.cbrt([figures.squares for figures in shuffled])  # these are nearly normal (Wilson and Hilferty)
             luck = (roots.mean(0) + (deviations * roots.std(0, ddof=1) if deviations else 0)) ** 3
@@ -96,7 +97,7 @@ class Yardstick:
         statistics = self.statistics
         over = np.flatnonzero(figures.squares > limits.squares)
         # A bias is named where it is most of the error, as it then points to a scale.
-        from_bias = statistics.of(statistics.value * (1 + figures.bias)).squares[WHOLE]
+        from_bias = statistics.signal * figures.bias**2
         if abs(figures.bias) > limits.bias and (not over.size or 2 * from_bias > figures.squares[WHOLE]):
             size = f"{_percent(figures.bias)} too {'large' if figures.bias > 0 else 'small'} on average"
             words = f"is {size}, where rounding explains about {_percent(usual.bias)}"

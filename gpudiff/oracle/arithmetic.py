@@ -54,6 +54,10 @@ def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
         # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
         relative += F32.unit
         jitter = _total(jitter, np.abs(x if x.size < y.size else y) * (2 * F32.unit))
+    if a.simulated and b.simulated and not b.is_extreme:
+        # Equal values are rounded alike and cancel. A fused multiply-add rounds only one of them.
+        cancels = np.abs(ufunc(x, y)) <= model.step * np.abs(x)
+        jitter = _total(jitter, cancels * model.step * np.abs(x))
     unsigned, whole = ufunc is np.add and _unsigned(a) and _unsigned(b), _exactly(a.whole + b.whole, a, b)
     result = rounded((a, b), ufunc(x, y), _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
     result.carry = a.carry + b.carry + model.step

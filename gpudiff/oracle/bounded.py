@@ -26,6 +26,7 @@ class Bounded(ArrayMethods):
     # The relative error that a term would suffer by joining this sum. It is 0 for all but sums.
     carry = 0.0
     mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
+    simulated = False  # a step's result in a simulation
     is_extreme = False  # a maximum or minimum, which is known too late to start a sum at
     unsigned = False  # known to hold no negative number, which saves taking its magnitude
     least = 0.0  # where it is above 0, no kernel holds less, however wide the error

@@ -64,7 +64,7 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
         result = simulated_sums.products(run, model, function, values, terms, axes, whole)
         if model.arithmetic is not F32 and result.whole * model.arithmetic.unit > 1:
             spread = np.sqrt(function(*map(np.square, values)) + terms * F16.tiny**2)
-            spread = own * (2 * spread * run.noise(spread + result.value) + np.abs(result.value) * run.leans)
+            spread = own * (2 * spread * run.noise(spread + np.abs(result.value)) + np.abs(result.value) * run.leans)
             result.data = result.value + spread
         return result
     sizes = [np.abs(value) for value in values]
@@ -95,7 +95,7 @@ def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded
     if run := trace().simulation:
         spread = term * math.sqrt(terms) * (unit + model.accumulate.unit * math.sqrt(terms) / 4) * _TRANSFORM
         lasting = np.abs(exact) * terms * model.accumulate.unit * run.leans
-        noise = run.noise(exact + term)
+        noise = run.noise(np.abs(exact) + term)
         return accumulation.finished(Bounded(model, exact + spread * noise + lasting), 0)
     mass = np.full(np.shape(exact), terms * term)
     inherited = function(*(np.abs(x.value) + x.spread for x in factors)) - function(*map(np.abs, values))

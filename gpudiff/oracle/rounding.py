@@ -77,7 +77,7 @@ def rounded(
     dtype, error, tidy = model.steps, None, False
     if run := trace().simulation:
         if jitter is not None:
-            value = value + np.nan_to_num(_JITTER * jitter * run.noise(value), nan=0, posinf=0, neginf=0)
+            value = value + np.nan_to_num(_JITTER * jitter * run.noise(np.abs(value) + jitter), nan=0, posinf=0, neginf=0)
         if whole * dtype.unit > 1:
             value = _simulated(run, value, dtype, relative, model.underflow(dtype))
         if run.leans and np.any(absolute):
@@ -99,7 +99,7 @@ def rounded(
         if limit is not None:
             error = np.where(np.abs(value) <= limit, error, np.where(_certain(operands, value), 0, np.inf))
     result = Bounded(model, value, error, whole)
-    result.unsigned, result.tidy = unsigned, tidy
+    result.unsigned, result.tidy, result.simulated = unsigned, tidy, error is None
     if dtype is not F32:
         result.held = dtype
     return result

@@ -89,7 +89,9 @@ def sums(run: Simulation, x: Bounded, rows: Array, whole: float) -> Bounded:
         total = np.where(_vanishes(model, mass, terms), 0, exact - np.copysign(lost, exact))
     else:
         total = _one_by_one(run, model, rows[..., :: -1 if run.number % 2 else 1], mass)[..., -1]
-        total = total + np.nan_to_num(_noise(run, model, terms, periodic / math.sqrt(3), mass))
+        # A kernel may add a term without rounding it first, so even opposite terms need not cancel.
+        partial = periodic / math.sqrt(3) + np.sqrt(squares / (terms + 1)) * (x.held is not model.accumulate)
+        total = total + np.nan_to_num(_noise(run, model, terms, partial, mass))
     return _finished(model, total, whole, terms, np.abs(exact) / mass)
 
 
@@ -143,5 +145,5 @@ def products(
         error = -np.copysign(np.minimum(share * count * unit * partial, mass), exact)
         error = np.where(_vanishes(model, mass, count), -exact, error)
     else:
-        error = _noise(run, model, count, partial, exact + np.sqrt(squares))
+        error = _noise(run, model, count, partial, np.abs(exact) + np.sqrt(squares))
     return _finished(model, exact + np.nan_to_num(error), whole, terms, one_signed)

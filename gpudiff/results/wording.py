@@ -31,9 +31,9 @@ def failure_tally(cell: Cell) -> str:
 
 
 def kinds(failures: Sequence[Check]) -> list[str]:
-    """The reasons that each deserve a note. A fault that is gross in some checks is `imprecise` in others."""
+    """The reasons that each deserve a note. A plain fault may also pass for `imprecise` or `overflow` in some checks."""
     gross = [check.stress for check in failures if check.reason == "value"]
-    shown = (c for c in failures if c.reason != "imprecise" or not gross or c.stress < min(gross))
+    shown = (c for c in failures if c.reason not in ("imprecise", "overflow") or not gross or c.stress < min(gross))
     return list(dict.fromkeys(str(check.reason) for check in shown))
 
 

@@ -19,23 +19,39 @@ STEP = 2 ** (1 / 4)  # between the sizes of fault that are tried
 
 
 class Arithmetic:
-    """Rounds each step to a type, and sums in f32: one term after another, or as numpy does."""
+    """Rounds each step to a type, and sums in f32, as eager PyTorch does.
 
-    def __init__(self, steps: type, one_by_one: bool = False) -> None:
-        self.steps, self.one_by_one = steps, one_by_one
+    The `roughest` that is correct also sums one term after another, rounds sums and reciprocals before it uses them,
+    and has functions that are only as accurate as OpenCL requires.
+    """
+
+    def __init__(self, steps: type, roughest: bool = False) -> None:
+        self.steps, self.roughest, self.rng = steps, roughest, np.random.default_rng(0)
         self.wide = np.float64 if steps is np.float64 else F
 
     def __call__(self, x: Array) -> Array:
         return np.asarray(x).astype(self.steps).astype(self.wide)
 
     def sum(self, x: Array) -> Array:
-        return x.cumsum(-1)[..., -1:] if self.one_by_one else x.sum(-1, keepdims=True)
+        return self(x.cumsum(-1)[..., -1:]) if self.roughest else x.sum(-1, keepdims=True)
 
     def mean(self, x: Array) -> Array:
-        return self(self.sum(x) / self.wide(x.shape[-1]))
+        return self.divide(self.sum(x), self.wide(x.shape[-1]))
+
+    def off(self, y: Array, ulps: float) -> Array:
+        return self(y + np.spacing(y) * self.rng.uniform(-ulps, ulps, np.shape(y)) if self.roughest else y)
+
+    def divide(self, a: Array, b: Array) -> Array:
+        return self(a * self.off(1 / b, 2)) if self.roughest else self(a / b)
+
+    def exp(self, x: Array) -> Array:
+        return self.off(np.exp(x), 2.5)
+
+    def over_root(self, a: Array, b: Array) -> Array:
+        return self.divide(a, self.off(np.sqrt(b), 2.5)) if self.roughest else self(a * self(1 / np.sqrt(b)))
 
     def matmul(self, a: Array, b: Array) -> Array:
-        if not self.one_by_one:
+        if not self.roughest:
             return self(a @ b)
         total = np.zeros((*a.shape[:-1], b.shape[-1]), F)
         for k in range(a.shape[-1]):
@@ -44,12 +60,12 @@ class Arithmetic:
 
 
 def softmax(r: Arithmetic, x: Array) -> Array:
-    weights = r(np.exp(r(x - x.max(-1, keepdims=True))))
-    return r(weights / r(r.sum(weights)))
+    weights = r.exp(r(x - x.max(-1, keepdims=True)))
+    return r.divide(weights, r(r.sum(weights)))
 
 
 def rms_norm(r: Arithmetic, x: Array, scale: Array) -> Array:
-    return r(r(x * r(1 / np.sqrt(r(r.mean(r(x * x)) + r.wide(1e-5))))) * scale)
+    return r(r.over_root(x, r(r.mean(r(x * x)) + r.wide(1e-5))) * scale)
 
 
 def attention(r: Arithmetic, q: Array, k: Array, v: Array) -> Array:
@@ -58,14 +74,14 @@ def attention(r: Arithmetic, q: Array, k: Array, v: Array) -> Array:
 
 
 def swiglu(r: Arithmetic, gate: Array, up: Array) -> Array:
-    return r(r(gate * r(1 / r(1 + r(np.exp(-gate))))) * up)
+    return r(r(gate * r.divide(r.wide(1), r(1 + r.exp(-gate)))) * up)
 
 
 # An op, its formula step by step, and its inputs' shapes at each size.
 FAMILIES = {
     "matmul": (Arithmetic.matmul, {K: [(64, K), (K, 64)] for K in (64, 1024, 16384)}),
     "attention": (attention, {L: [(1, 1, 32, 64), *[(1, 1, L, 64)] * 2] for L in (256, 4096, 32768)}),
-    "softmax": (softmax, {n: [(128, n)] for n in (256, 4096, 32768)}),
+    "softmax": (softmax, {n: [(64, n)] for n in (256, 4096, 32768)}),
     "rms_norm": (rms_norm, {n: [(128, n), (n,)] for n in (256, 4096, 16384)}),
     "layer_norm": (
         lambda r, x, scale: rms_norm(r, r(x - r.mean(x)), scale),
@@ -101,7 +117,7 @@ def measure(op: str, name: str, shapes: list[tuple[int, ...]], seed: int) -> Ite
         return y.astype(dtype.numpy).astype(np.float64)
 
     truth, eager = run(Arithmetic(np.float64)), run(Arithmetic(dtype.numpy.type))
-    worst, expected = run(Arithmetic(dtype.numpy.type, one_by_one=True)), stored(truth)
+    worst, expected = run(Arithmetic(dtype.numpy.type, roughest=True)), stored(truth)
     rules: list[Callable[[Array], bool]] = [
         lambda y: gpudiff.check(y.astype(dtype.numpy), op, *inputs, **attrs).status != "pass",
         lambda y: not np.allclose(stored(y), expected, *TORCH[name]),

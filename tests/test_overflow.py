@@ -47,13 +47,23 @@ def test_where_infinity_is_due_a_finite_number_is_wrong(dtype):
         assert (check(wrong, "exp", x, api="wgsl").status, check(wrong, "exp", x, api="wgsl").unjudged) == ("pass", 2)
 
 
-@pytest.mark.parametrize(("op", "x"), [("sqrt", -1), ("log", -1), ("log", 0), ("reciprocal", 0), ("neg", np.nan)])
+@pytest.mark.parametrize(
+    ("op", "x"), [("sqrt", -1), ("log", -1), ("log", 0), ("reciprocal", 0), ("rsqrt", 0), ("neg", np.nan)]
+)
 def test_where_nan_or_a_pole_is_due_too(op, x):
     x = F([1, 1, 1, x])
-    y = getattr(np, "negative" if op == "neg" else op)(x)
+    y = 1 / np.sqrt(x) if op == "rsqrt" else getattr(np, "negative" if op == "neg" else op)(x)
     assert check(y, op, x)
     y[-1] = 0
     assert not check(y, op, x)
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan])
+def test_a_sum_with_a_term_that_is_not_finite_is_not_finite(odd):
+    x, w = np.ones((3, 4), F), np.ones((4, 2), F)
+    x[0, 0] = odd
+    for y, *call in ((x @ w, "matmul", x, w), (x.cumsum(1), "cumsum", x)):
+        assert check(y, *call) and not check(np.where(np.isfinite(y), y, 0), *call)
 
 
 def test_what_apis_disagree_on_is_not_judged():

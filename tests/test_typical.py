@@ -70,7 +70,7 @@ def test_a_bias_of_a_rounding_or_two_fails():
     cut = ((a.astype(F) @ b.astype(F)).view(np.uint32) >> 16).astype(np.uint16).view(bfloat16)
     assert not check(cut, "matmul", a, b)
     x, scale = normal(np.float16, (256, 512), 512)
-    assert "too small on average" in check(rms_norm(x, scale, uncounted=-1), "rms_norm", x, scale).message
+    assert "too small on average" in check(rms_norm(x, scale, uncounted=1), "rms_norm", x, scale).message
     assert check(cut, "matmul", a, b, precision={"rounding": "truncate"})
 
 
@@ -96,6 +96,41 @@ def test_a_fused_multiply_add_need_not_cancel():
     assert (
         check((held(product, bfloat16) - product).astype(bfloat16), lambda a, b: a * b - b * a, a, b).status != "fail"
     )
+
+
+def test_evenly_spaced_terms_get_the_worst_case():
+    x = np.arange(8192, dtype=F)
+    assert check(ORDERS["sequential"](x)[None], "reduce_sum", x)
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_norm_may_be_folded_with_every_step_rounded(dtype):
+    for shift, cols in ((0, 512), (20, 512), (3, 1)):
+        x, scale, bias = (values.astype(F) for values in normal(dtype, (64, cols), cols, cols))
+        x = held(np.rint(x * 4) + shift, dtype)
+        factor = held(scale / np.sqrt(x.var(-1, keepdims=True) + F(1e-5)), dtype)
+        shifted = held(bias - held(held(x.mean(-1, keepdims=True), dtype) * factor, dtype), dtype)
+        y = held(x * factor, dtype) + shifted
+        assert check(y.astype(dtype), "layer_norm", *(v.astype(dtype) for v in (x, scale, bias))).status != "fail"
+
+
+def test_softmax_may_go_through_the_logarithm_of_its_sum():
+    [x] = normal(F, (64, 500))
+    x *= 200
+    top = x.max(-1, keepdims=True)
+    assert check(np.exp(x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True)))), "softmax", x)
+
+
+def test_only_the_last_product_of_three_is_unrounded():
+    x, y, scale = normal(bfloat16, (32, 300), (32, 300), 300)
+    total = (x.astype(F) * held(y.astype(F) * scale.astype(F), bfloat16)).sum(-1)
+    assert check(total.astype(bfloat16), lambda x, y, s: np.einsum("ij,ij,j->i", x, y, s), x, y, scale)
+
+
+def test_rows_that_are_half_zeros_still_show_a_wrong_count():
+    x, scale = normal(F, (16, 4096), 4096)
+    x = np.maximum(x, 0)
+    assert check(rms_norm(x, scale, uncounted=1), "rms_norm", x, scale).reason == "imprecise"
 
 
 DATA = {

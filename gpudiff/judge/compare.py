@@ -17,7 +17,7 @@ CAP = 1e30  # of an error over its budget, so that results stay finite
 _FLOOR = F32.unit**2
 _EXACT = 1e-300  # a budget of 0 that can be divided by
 # Errors up to these need no test of typical error, which would cost a simulation.
-_SHORT_SUMS = 16  # slack, in f32: the bound is then as sharp
+_SHORT_SUMS = 4  # slack, in f32: the bound is then as sharp
 _TYPICAL_RMS, _TYPICAL_WORST = 1, 5  # times the budget over the slack
 _F32_RMS, _F32_WORST = 3 * F32.unit, 16 * F32.unit  # of the values' RMS, and of the largest
 _STORE = 1.1  # units of roundoff, in a narrow output

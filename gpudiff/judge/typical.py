@@ -19,14 +19,17 @@ from gpudiff.parallel import in_shares
 
 MARGIN = 1.75  # times the RMS error of the simulations, where they all agree
 _BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
+# Among so many elements, a bias comes from the few roundings that they share. Those are bounded, and so is it.
+_MANY, _BIAS_RANGE = 256, 2  # times the largest in all the simulations
+_NOISY = 0.1  # errors that are this share of the output say nothing of its scale
 _BIAS_FLOOR = 0.25  # of one rounding or of the RMS error, as roundings of a few distinct values do not average out
-# A kernel fails this many deviations above the mean of so many shuffled simulations. These are Student's t at 3 in a
-# million or, for the first two, less. The margin comes on top.
-_DEVIATIONS = {4: 100, 8: 15, 16: 7}
+# A kernel fails this many deviations above the mean of so many shuffled simulations. By Student's t, chance goes so
+# far less than 3 times in a million. The margin comes on top.
+_DEVIATIONS = {4: 100, 8: 15, 16: 7.5, 32: 5.5}
 # Most kernels are no worse than the first, so the rest are made only as needed.
 _SIMULATIONS: list[tuple[Kind, int]] = [("literal", 0), ("shuffled", 0), ("leaning", 0), ("shuffled", 1)]
 _SIMULATIONS += [("literal", 1), ("literal", 2), ("leaning", 1), ("leaning", 2)]
-_SIMULATIONS += [("shuffled", number) for number in range(2, 16)]
+_SIMULATIONS += [("shuffled", number) for number in range(2, max(_DEVIATIONS))]
 _SAMPLED_REGIONS = 8
 _PLAINLY_MORE = 20.0  # times the RMS error of the first few
 _CHUNK = 1 << 20  # elements of an output that are tested together
@@ -40,7 +43,7 @@ class Yardstick:
         dtype, model = reference.outputs[output], reference.model
         blocks = [block for region in regions if (block := reference.block(region)[output])]
         assert dtype is not None
-        self.applies = not any(block.trace.jumps for block in blocks)
+        self.applies = not any(block.trace.erratic for block in blocks)
         self.statistics = Statistics([Target(block, dtype) for block in blocks])
         # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
         coarsest = max(dtype.unit, model.steps.unit)
@@ -63,20 +66,25 @@ class Yardstick:
         literal, leaning = (
             np.max([self.least, *(f.squares for f in seen[kind])], 0) for kind in ("literal", "leaning")
         )
-        lasting = max(abs(figures.bias) for figures in (*seen["literal"], *seen["leaning"]))
+        grid, lasting = (max((abs(f.bias) for f in seen[kind]), default=0) for kind in ("literal", "leaning"))
         noise = float(np.sqrt(seen["literal"][0].squares[WHOLE] / self.statistics.signal))
-        luck, bias = np.zeros(()), _BIAS_FLOOR * max(self.unit, noise) + _BIAS_MARGIN * lasting
+        luck, chance = np.zeros(()), 0.0
         if shuffled := seen["shuffled"]:
             roots = np.cbrt([figures.squares for figures in shuffled])  # these are nearly normal (Wilson and Hilferty)
             luck = (roots.mean(0) + (deviations * roots.std(0, ddof=1) if deviations else 0)) ** 3
-            bias += max(deviations, MARGIN) * float(np.sqrt(np.mean([figures.bias**2 for figures in shuffled])))
-        return Figures(MARGIN**2 * np.maximum(literal, luck + leaning), bias)
+            biases = np.abs([figures.bias for figures in shuffled])
+            chance = max(deviations, MARGIN) * float(np.sqrt(np.mean(biases**2)))
+            if len(shuffled) == max(_DEVIATIONS) and self.statistics.value.size >= _MANY:
+                chance = min(chance, _BIAS_RANGE * biases.max())
+        bias = _BIAS_FLOOR * max(self.unit, noise) + max(_BIAS_MARGIN * grid, _BIAS_MARGIN * lasting + chance)
+        return Figures(MARGIN**2 * np.maximum(literal, luck + leaning), bias if noise < _NOISY else np.inf)
 
     def excess(self, values: Array) -> Excess | None:
         """What is too large in a kernel's errors, if anything is."""
         figures = self.statistics.of(values)
         for seen in self._stages():
-            if _within(figures, self._limits(seen, 0)):
+            enough = len(seen["shuffled"]) >= 8  # to guess the last limit, and stop where it is well away
+            if _within(figures, self._limits(seen, min(_DEVIATIONS.values()) * 0.7 if enough else 0)):
                 break
             deviations = _DEVIATIONS.get(len(seen["shuffled"]))
             if deviations and not _within(figures, limits := self._limits(seen, deviations)):

@@ -67,7 +67,7 @@ def resize(
         # so the weights are inexact, and may reach one element further.
         taps = top // bottom + np.arange(-1, 3)[:, None]
         place = np.full_like(in_f32(x), top / bottom + 0.5, np.float64, shape=top.shape) / 1 - 0.5
-        distance = np.abs(place - taps)
+        distance = np.ones_like(x, np.float64, shape=()) * np.abs(place - taps)  # in the tensor's precision again
         weights = np.maximum(1 - distance, 0) if mode == "linear" else _cubic(distance, cubic_coeff_a)
         x = (x.take(taps.clip(0, old - 1), axis) * weights.reshape(*taps.shape, *[1] * (x.ndim - 1 - axis))).sum(axis)
     return x

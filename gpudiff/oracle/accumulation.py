@@ -78,6 +78,13 @@ def likely(model: Model, rows: Array, mass: Array) -> Array:
     runs = np.add.reduceat(steps, np.arange(0, terms, 32), -1).cumsum(-1)
     drift = runs.max(-1, initial=0) - runs.min(-1, initial=0)
     bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + drift * spacing[..., 0]
+    # Evenly spaced terms round in step with their partial sums, and so do the updates of their running mean.
+    first, middle, last = rows[..., 0], rows[..., terms // 2], rows[..., -1]
+    ramp = np.abs((middle - first) * (terms - 1) - (last - first) * (terms // 2)) < np.abs(last - first) / 4
+    if ramp.any():
+        ramp &= np.abs(np.diff(rows, 2)).max(-1) < np.abs(last - first) / terms
+        trace().erratic |= bool(ramp.any())
+        bound = np.where(ramp, np.inf, bound)
     return bound
 
 
@@ -93,6 +100,13 @@ def accumulated(
     total = Bounded(model, value, error, whole)
     total.tidy = tidy
     return finished(total, worst_case(model, terms if isinstance(terms, int) else int(terms.max(initial=0))))
+
+
+def not_finite(total: Bounded, inherited: Any) -> Bounded:
+    """An infinity or NaN that is certain among the terms is certain in their sum."""
+    if total.model.ieee and not np.isfinite(total.value).all():
+        total.error = np.where((inherited < np.inf) & ~np.isfinite(total.value), 0, total.spread)
+    return total
 
 
 def finished(total: Bounded, carry: float) -> Bounded:

@@ -38,32 +38,47 @@ def _exactly(whole: float, a: Bounded, b: Bounded) -> float:
     return whole if whole * a.model.steps.unit <= 1 or (a.error is None and b.error is None) else math.inf
 
 
-def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+def _regrouped(a: Bounded, b: Bounded, left: Array, right: Array) -> Array:
     """Kernels add up a + b + c in any order, and may start a long sum at the bias that follows it here."""
     model = a.model
-    x, y, relative, mass = a.value, b.value, model.step, None
-    jitter: Array | None = None
-    if (a.carry or b.carry) and not b.is_extreme:
-        left, right = _mass(a), _mass(b)
-        # A long sum takes its bias in the accumulator, which a narrow type does not round.
-        step = model.step if a.mass or b.mass else model.step - model.narrowing
-        jitter, mass = left * (b.carry + step) + right * (a.carry + step), left + right
-    if model.reassociates:  # (a - b) * c may become a * c - b * c, which rounds before it cancels
-        jitter = _total(jitter, (np.abs(x) + np.abs(y)) * 2 * model.step)
-    elif a.error is None and b.error is None:
+    # A long sum takes its bias in the accumulator, which a narrow type does not round.
+    step = model.step if a.mass or b.mass else model.step - model.narrowing
+    return left * (b.carry + step) + right * (a.carry + step)
+
+
+def _rewritten(a: Bounded, b: Bounded, value: Array) -> Array | None:
+    """The roundings that other formulas make before the two cancel."""
+    model, x, y = a.model, a.value, b.value
+    if model.reassociates:  # (a - b) * c may become a * c - b * c
+        return np.asarray((np.abs(x) + np.abs(y)) * 2 * model.step)
+    jitter = None
+    if a.error is None and b.error is None:
         # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
-        relative += F32.unit
-        jitter = _total(jitter, np.abs(x if x.size < y.size else y) * (2 * F32.unit))
-    if a.simulated and b.simulated and not b.is_extreme:
-        # Equal values are rounded alike and cancel. A fused multiply-add rounds only one of them.
-        cancels = np.abs(ufunc(x, y)) <= model.step * np.abs(x)
-        jitter = _total(jitter, cancels * model.step * np.abs(x))
+        jitter = np.abs(x if x.size < y.size else y) * (2 * F32.unit)
+    if b.statistic == "mean" and model.narrowing:  # a norm may be folded into x * r + (bias - mean * r)
+        jitter = _total(jitter, folded := (np.abs(x) + 2 * np.abs(y)) * model.narrowing)
+        # In a constant row these errors are all that is left, and a simulation would normalise them.
+        trace().erratic |= bool(np.atleast_1d(np.abs(value) < folded / 16).all(-1).any())
+    elif a.simulated and b.simulated:  # equal values round alike, but a fused multiply-add rounds only one of them
+        jitter = _total(jitter, (np.abs(value) <= model.step * np.abs(x)) * model.step * np.abs(x))
+    return jitter
+
+
+def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
+    model, x, y, mass = a.model, a.value, b.value, None
+    value = ufunc(x, y)
+    jitter, relative = _rewritten(a, b, value), model.step + F32.unit * (a.error is None and b.error is None)
+    if (a.carry or b.carry) and b.statistic != "extreme":  # which is known too late to start a sum at
+        left, right = _mass(a), _mass(b)
+        jitter, mass = _total(jitter, _regrouped(a, b, left, right)), left + right
     unsigned, whole = ufunc is np.add and _unsigned(a) and _unsigned(b), _exactly(a.whole + b.whole, a, b)
-    result = rounded((a, b), ufunc(x, y), _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
+    result = rounded((a, b), value, _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
     result.carry = a.carry + b.carry + model.step
+    result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
     if unsigned:
         result.least = max(_least(a), _least(b)) / 2
-    result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
+    if b.statistic and result.simulated:  # as in exp(x - logsumexp), and in Welford's variance
+        result.blur = np.abs(y) * F32.unit
     return result
 
 
@@ -77,7 +92,10 @@ def multiply(a: Bounded, b: Bounded) -> Bounded:
     from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
     from_a = None if a.error is None else b.magnitude * a.error
     whole, unsigned = _exactly(max(a.whole, 1) * max(b.whole, 1), a, b), a is b or (a.unsigned and b.unsigned)
-    return rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=whole, unsigned=unsigned)
+    result = rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=whole, unsigned=unsigned)
+    if a is b and a.blur is not None:
+        result.blur = a.blur * np.abs(x)
+    return result
 
 
 @rule("square")
@@ -133,7 +151,7 @@ def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = 
     high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
     error = np.where(low == high, 0, np.maximum(high - value, value - low))
     if function in _STEPWISE and error.any():
-        trace().jumps = True
+        trace().erratic = True
     if isinstance(function, np.ufunc):  # an operand that overflowed may be NaN, which nothing bounds
         for x in operands:
             if x.error is not None and not x.error.max(initial=0) < np.inf:
@@ -170,7 +188,7 @@ def _truth(x: Bounded, truth: Array, doubtful: Array) -> Bounded:
     """Booleans if every kernel must agree on them; else 0 and 1, with an error of 1 where it may not."""
     if not doubtful.any():
         return Bounded(x.model, truth)
-    trace().jumps = True
+    trace().erratic = True
     result = Bounded(x.model, truth.astype(np.float64), doubtful * 1.0)
     result.is_mask = True
     return result
@@ -215,7 +233,7 @@ def where(condition: Any, a: Any, b: Any) -> Bounded:
         either = np.abs(a.value - b.value) + np.maximum(a.spread, b.spread)
         doubtful = (test.error != 0) & ~(np.abs(test.value) > test.error)
         error = np.where(doubtful, either, 0 if error is None else error)
-        trace().jumps |= bool(doubtful.any())
+        trace().erratic |= bool(doubtful.any())
     return Bounded(a.model, value, error, max(a.whole, b.whole) if test.error is None else math.inf)
 
 
@@ -234,7 +252,7 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
         info = np.iinfo(target)
         # Conversion out of range is undefined in every API.
         error = np.where((cut.value >= info.min) & (cut.value <= info.max), cut.spread, np.inf)
-        trace().jumps |= bool(error.any())
+        trace().erratic |= bool(error.any())
         return Bounded(x.model, cut.value, error) if error.any() else Bounded(x.model, cut.value.astype(target))
     known = find(target.name)
     if target in (np.float64, np.float32) or known is x.model.intermediates:
@@ -262,7 +280,7 @@ def fmod(a: Bounded, b: Bounded) -> Any:
 @rule("pivot")
 def pivot(x: Bounded) -> Bounded:
     result = Bounded(x.model, x.data.copy())
-    result.is_extreme = True
+    result.statistic = "extreme"
     return result
 
 

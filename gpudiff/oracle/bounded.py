@@ -9,7 +9,7 @@ In a simulation the same rules make their errors instead, and `error` is None th
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 from weakref import ref
 
 import numpy as np
@@ -27,7 +27,8 @@ class Bounded(ArrayMethods):
     carry = 0.0
     mass: Callable[[], Array] | None = None  # of a sum, where known: the sum of its terms' magnitudes
     simulated = False  # a step's result in a simulation
-    is_extreme = False  # a maximum or minimum, which is known too late to start a sum at
+    statistic: Literal["extreme", "mean"] | None = None  # of many elements, from which a kernel may take it away
+    blur: Array | None = None  # in a simulation: an error that a sum of these may have, though they themselves do not
     unsigned = False  # known to hold no negative number, which saves taking its magnitude
     least = 0.0  # where it is above 0, no kernel holds less, however wide the error
     held: DType | None = None  # a type that it is already rounded to, or has paid for rounding to

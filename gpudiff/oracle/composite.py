@@ -52,7 +52,8 @@ def average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
 def median(x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Any:
     ordered, count = np.sort(x, axis), np.size(x, axis)
     middle = (ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)) * 0.5
-    return middle.reshape(np.max(x.data, axis, keepdims=keepdims).shape)
+    undefined = np.isnan(np.max(x.value, axis, keepdims=keepdims))  # sorting hides a NaN
+    return np.where(undefined, np.nan, middle.reshape(undefined.shape))
 
 
 @rule("cumprod")

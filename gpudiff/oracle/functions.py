@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.dtypes import Array
+from gpudiff.dtypes import F32, Array
 from gpudiff.ops.activation import sigmoid
 from gpudiff.ops.special import either, erf
 from gpudiff.oracle.arithmetic import monotone, multiply, where
@@ -31,7 +31,9 @@ def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None, uns
         relative = np.abs(x.value)
         if not relative.max(initial=0) < (end := 2 - math.log(model.arithmetic.tiny)):  # exp is 0 or infinite there
             relative = np.fmin(relative, end)
-        relative *= accuracy.ulps_per_x * ulp
+        # exp2(x * log2(e)) may round its product and its constant, where x is a narrow step or that is declared.
+        narrow = name == "exp" and (model.intermediates is not F32 or x.error is not None)
+        relative *= accuracy.ulps_per_x * ulp + 1.5 * model.narrowing * narrow
         relative += accuracy.ulps * ulp + model.narrowing
     if accuracy.absolute_per_x:
         absolute = absolute + accuracy.absolute_per_x * np.abs(x.value)
@@ -56,6 +58,8 @@ def sqrt(x: Bounded) -> Bounded:
     root = _rising("sqrt", np.sqrt if x.error is None else lambda v: np.sqrt(np.maximum(v, 0)), x)
     if x.error is not None and x.value.min(initial=0) < 0:
         root.error = np.where(x.value < 0, np.inf, root.spread)
+    if root.error is not None and not x.value.all():
+        root.error = np.where((x.value == 0) & (x.spread == 0), 0, root.error)
     root.unsigned, root.least = True, 0.9 * math.sqrt(x.least)
     return root
 
@@ -79,7 +83,10 @@ def exp(x: Bounded) -> Bounded:
         inherited *= 1.01  # expm1(e) < 1.01 e
     else:
         inherited = np.exp(x.value + x.error) - value
-    return _evaluated("exp", x, value, inherited, unsigned=True)
+    result = _evaluated("exp", x, value, inherited, unsigned=True)
+    if x.blur is not None:
+        result.blur = x.blur * value
+    return result
 
 
 def _wave(function: np.ufunc, x: Bounded) -> Bounded:

@@ -58,7 +58,7 @@ def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> A
         return [_part(x, part, lambda plane, i=i: move(plane)[i]) for i, part in enumerate(data)]  # type: ignore[misc]
     result = _part(x, data, move)
     if doubts:
-        trace().jumps = True
+        trace().erratic = True
         places = np.arange(x.size).reshape(x.shape)
         result = _picked_by_rank(x, result, move(places) != move(places, *_shifted(given)), doubts[0])
     return result

@@ -15,7 +15,7 @@ from gpudiff.oracle.ties import Ranking, Ties
 
 def _ordered(function: Any, x: Bounded, *args: Any, **kwargs: Any) -> Bounded:
     result = monotone(lambda values: function(values, *args, **kwargs), x, whole=x.whole)
-    result.is_extreme = True
+    result.statistic = "extreme"
     return result
 
 

@@ -56,13 +56,13 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
     if terms is None:
         terms = int(np.max(function(*map(np.ones_like, values)), initial=0))
     whole = math.prod(max(x.whole_operand, 1) for x in factors) * max(terms, 1)
-    # With f32 arithmetic, a product that enters a sum is not a step of its own.
-    own = (len(factors) - 1) * (model.step - model.narrowing)
+    # With f32 arithmetic, the product that enters the sum is not a step of its own. An earlier one is.
+    own = max((len(factors) - 1) * model.step - model.narrowing, 0)
     if model.rearranged:
         return _rearranged(function, factors, terms)
     if run := trace().simulation:
         result = simulated_sums.products(run, model, function, values, terms, axes, whole)
-        if model.arithmetic is not F32 and result.whole * model.arithmetic.unit > 1:
+        if own > F16.unit / 2 and result.whole * model.steps.unit > 1:
             spread = np.sqrt(function(*map(np.square, values)) + terms * F16.tiny**2)
             spread = own * (2 * spread * run.noise(spread + np.abs(result.value)) + np.abs(result.value) * run.leans)
             result.data = result.value + spread
@@ -74,7 +74,7 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
         upper = function(*sizes)
     elif whole < math.inf:
         whole = min(whole, float(mass.max(initial=0)))
-    if math.prod(max(x.whole, 1) for x in factors) * model.arithmetic.unit > 1:
+    if math.prod(max(x.whole, 1) for x in factors) * (model.steps if len(factors) > 2 else model.arithmetic).unit > 1:
         whole = math.inf
     error = upper * (worst_case(model, terms) + own)
     if model.accumulate is not F32 and terms > accumulation.SHORT:
@@ -83,7 +83,17 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
         error += upper - mass
     accumulation.note_slack(2.0 * terms)
     result = accumulation.accumulated(model, function(*values), error, upper, terms, whole)
+    if model.ieee and upper is mass and not np.isfinite(result.value).all():
+        result = _not_finite(function, values, result)
     return limited(result, mass * deferred) if deferred > 1 else result
+
+
+def _not_finite(function: Linear, values: list[Array], result: Bounded) -> Bounded:
+    """A sum with a term that is infinite or NaN is one or the other. But a kernel may skip a term whose factor is 0."""
+    nonzero = function(*(1.0 * (value != 0) for value in values))
+    due = nonzero > function(*(1.0 * ((value != 0) & np.isfinite(value)) for value in values))
+    result.data, result.error = np.where(due, np.nan, result.value), np.where(due, 0, result.spread)
+    return result
 
 
 def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded:
@@ -95,7 +105,7 @@ def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded
     if run := trace().simulation:
         spread = term * math.sqrt(terms) * (unit + model.accumulate.unit * math.sqrt(terms) / 4) * _TRANSFORM
         lasting = np.abs(exact) * terms * model.accumulate.unit * run.leans
-        noise = run.noise(np.abs(exact) + term)
+        noise = 2 * run.normal(np.abs(exact) + term)  # some places in a tile get far more than others
         return accumulation.finished(Bounded(model, exact + spread * noise + lasting), 0)
     mass = np.full(np.shape(exact), terms * term)
     inherited = function(*(np.abs(x.value) + x.spread for x in factors)) - function(*map(np.abs, values))

@@ -77,7 +77,9 @@ def rounded(
     dtype, error, tidy = model.steps, None, False
     if run := trace().simulation:
         if jitter is not None:
-            value = value + np.nan_to_num(_JITTER * jitter * run.noise(np.abs(value) + jitter), nan=0, posinf=0, neginf=0)
+            value = value + np.nan_to_num(
+                _JITTER * jitter * run.noise(np.abs(value) + jitter), nan=0, posinf=0, neginf=0
+            )
         if whole * dtype.unit > 1:
             value = _simulated(run, value, dtype, relative, model.underflow(dtype))
         if run.leans and np.any(absolute):

@@ -50,9 +50,8 @@ def _whole(whole: float, largest: Array, squares: Array, mass: Array) -> float:
 
 
 def _noise(run: Simulation, model: Model, terms: Any, partial: Array, key: Array) -> Array:
-    """The roundings of partial sums with this RMS. The logistic distribution stands for the normal one."""
-    draw = np.arctanh(np.clip(run.noise(key), -0.9999, 0.9999)) * (2 * math.sqrt(3) / math.pi)
-    return np.asarray(_ROUNDING * model.accumulate.unit * np.sqrt(terms + 1) * partial * draw)
+    """The roundings of partial sums with this RMS."""
+    return np.asarray(_ROUNDING * model.accumulate.unit * np.sqrt(terms + 1) * partial * run.normal(key))
 
 
 def _vanishes(model: Model, mass: Array, terms: Any) -> Array:

@@ -43,6 +43,10 @@ class Simulation:
         bits = np.asarray(key * (self.stretch * math.pi + self.number)).view(np.int64)
         return np.asarray((bits << 12 + 22) * 2.0**-63)  # what lies below f32's last place
 
+    def normal(self, key: Array) -> Array:
+        """As `noise`, with a deviation of 1. It is logistic, so its tails are longer than a normal one's."""
+        return np.asarray(np.arctanh(np.clip(self.noise(key), -0.9999, 0.9999)) * (2 * math.sqrt(3) / math.pi))
+
     def lean(self, cause: Hashable) -> int:
         """The direction of a lasting error. Across the simulations, two causes both agree and disagree."""
         place = self._causes.setdefault(cause, len(self._causes))

@@ -27,6 +27,7 @@ def as_softmax(weights: Bounded, logits: Bounded, axis: int) -> Bounded:
     last_step = divide.ulps * model.ulp + 2 * model.step
     gap = np.abs(logits.value).clip(max=-np.log(model.arithmetic.tiny))  # past which exp gives 0
     own = (2 * exp.ulps + exp.ulps_per_x * (gap + np.log(logits.shape[axis]))) * model.ulp + 3 * model.step + last_step
+    own += 1.5 * model.narrowing * (gap + np.log(logits.shape[axis]))
     own += worst_case(model, logits.shape[axis])
     above = np.minimum(upper / np.maximum(1 - own, 1 / logits.shape[axis]) * (1 + last_step), 1 + last_step)
     error = np.maximum(above - weights.value, weights.value - lower * np.maximum(1 - own, 0))

@@ -34,6 +34,9 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
         # Integers that are divided first are no longer exact.
         whole = math.inf if per_term and x.model.accumulate is F32 else x.whole * max(terms, 1)
         result = simulated_sums.sums(run, x, rows(), whole)
+        if x.blur is not None:
+            blur = np.nan_to_num(np.broadcast_to(x.blur, x.shape).sum(axes), posinf=0)
+            result.data = result.value + blur * run.normal(blur)
     else:
         model, total = x.model, values.sum(axes)
         inherited = 0 if x.error is None else x.error.sum(axes)
@@ -44,14 +47,16 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
             own = np.fmin(own, accumulation.of_few_terms(model, partial(np.sum, axis=axes), sizes, mass))
         elif terms > SHORT and not model.truncates:
             own = np.fmin(own, accumulation.likely(model, rows(), mass))
-            slack = 10 * (1 if x.unsigned else math.sqrt(terms))
+            # One term after another, the error is about sqrt(n) u / 4 times the partial sums.
+            slack = (
+                float(np.fmax.reduce(own / mass, None, initial=0)) * 4 / F32.unit / (terms**0.5 if x.unsigned else 1)
+            )
         note_slack(slack)
         error = inherited + own + per_term * mass if per_term else inherited + own
         result = accumulated(model, total, error, mass, terms, _whole(x, terms, mass), x.tidy)
         if x.deferred > 1:
             result = limited(result, mass * x.deferred)
-        if model.ieee and not np.isfinite(total).all():  # an exact infinity or NaN among the terms is the sum
-            result.error = np.where((inherited == 0) & ~np.isfinite(total), 0, result.spread)
+        result = accumulation.not_finite(result, inherited)
     if keepdims:
         shape = [1 if i in axes else size for i, size in enumerate(x.shape)]
         result.data, result.error = result.data.reshape(shape), None if run else result.spread.reshape(shape)
@@ -86,8 +91,11 @@ def mean(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Any:
     total, terms = _sum(x, axis, keepdims, division)
     relative = model.step + _count_error(model, terms)
     if trace().simulation:
-        return rounded((total,), total.value / terms, None, relative + division, unsigned=total.unsigned)
-    return rounded((total,), total.value / terms, total.spread / terms, relative, unsigned=total.unsigned)
+        result = rounded((total,), total.value / terms, None, relative + division, unsigned=total.unsigned)
+    else:
+        result = rounded((total,), total.value / terms, total.spread / terms, relative, unsigned=total.unsigned)
+    result.statistic = None if total.unsigned else "mean"
+    return result
 
 
 @rule("var")
@@ -119,7 +127,9 @@ def cumsum(x: Bounded, axis: int | None = None) -> Any:
         if model.rearranged and length:  # a total less the running sums from the other end
             back = simulated_sums.running_sums(run, x, rows[..., ::-1]).value
             others = np.concatenate([back[..., -2::-1], np.zeros_like(back[..., :1])], -1)
-            sums = rounded((sums,), sums.value[..., -1:] - others, None, model.step)
+            largest = np.abs(sums.value).max(-1, keepdims=True)  # the total may be summed in any other order
+            jitter = largest * (math.sqrt(length) * model.accumulate.unit + 2 * model.narrowing)
+            sums = rounded((sums,), sums.value[..., -1:] - others, None, model.step, jitter=jitter)
         return RULES["moveaxis"](sums, -1, axis)
     terms: Any = np.arange(1, length + 1).reshape(-1, *[1] * (x.ndim - axis - 1))
     inherited, sizes = x.spread.cumsum(axis), np.abs(x.value) + x.spread
@@ -132,7 +142,8 @@ def cumsum(x: Bounded, axis: int | None = None) -> Any:
         own = np.fmin(own, accumulation.of_few_terms(model, partial(np.cumsum, axis=axis), [sizes], mass))
     note_slack(2.0 * length)
     whole = math.inf if model.rearranged else _whole(x, length, mass)
-    return accumulated(model, x.value.cumsum(axis), inherited + own, mass, terms, whole)
+    sums = accumulated(model, x.value.cumsum(axis), inherited + own, mass, terms, whole)
+    return sums if model.rearranged else accumulation.not_finite(sums, inherited)
 
 
 @rule("add.at")

@@ -31,7 +31,7 @@ def failure_tally(cell: Cell) -> str:
 
 
 def kinds(failures: Sequence[Check]) -> list[str]:
-    """The reasons that each deserve a note. A plain fault may also pass for `imprecise` or `overflow` in some checks."""
+    """The reasons that each deserve a note. A plain fault may look like `imprecise` or `overflow` in places."""
     gross = [check.stress for check in failures if check.reason == "value"]
     shown = (c for c in failures if c.reason not in ("imprecise", "overflow") or not gross or c.stress < min(gross))
     return list(dict.fromkeys(str(check.reason) for check in shown))

@@ -104,7 +104,7 @@ class OpenCL(Device):
             driver=f"{vendor} {device.driver_version.removeprefix(vendor).strip()}",
             api="opencl-embedded" if device.profile == "EMBEDDED_PROFILE" else "opencl",
             hardware=not on_cpu,
-            truncates=tuple(name for name, does in (("f32", total == 1), ("f16", self._truncates_half())) if does),
+            truncates={"f32": total == 1, "f16": self._truncates_half()},
             quirks=[TRUNCATES] * (total == 1)
             + ["no half arithmetic (cl_khr_fp16)"] * ("cl_khr_fp16" not in self.extensions),
             macros=dict.fromkeys(self.extensions, "1") | {"__OPENCL_VERSION__": "{}{}0".format(*version)},

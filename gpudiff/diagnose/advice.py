@@ -31,7 +31,6 @@ _SAMPLES, _MODEST = 9, 1 << 17  # failures that are examined, and their elements
 # and a real one may do so only once.
 _SHARE = 0.02
 _OVERFLOW, _REARRANGING = {"overflow": True}, {"rearranged": True}
-_REARRANGEABLE = ("conv", "conv_transpose", "cumsum")
 _REARRANGED = "rearranged sums, as in Winograd's convolution or a total less a prefix"
 
 
@@ -61,9 +60,11 @@ def advise(bench: Bench) -> Advice | None:
         afresh = cache(lambda: rounding.falls_afresh(bench, samples))
         for candidate in _candidates(bench, failures):
             telling = _explains(bench, candidate.keys, samples)
-            if telling is False and "operands" in candidate.keys:  # what follows is looser still
-                break
-            rounds = telling and (afresh() or ("accumulate" in candidate.keys and rounding.stalls(bench, samples)))
+            if telling is False and "operands" in candidate.keys and not _may_rearrange(bench):
+                break  # what follows is looser still
+            rounds = telling and (
+                afresh() or (list(candidate.keys) == ["accumulate"] and rounding.stalls(bench, samples))
+            )
             if rounds and (advice := _verified(bench, candidate)):
                 return advice
     return None
@@ -77,6 +78,10 @@ def _samples(failures: list[Check]) -> list[Check]:
     return sorted(chosen, key=lambda check: -(check.worst or 0))
 
 
+def _may_rearrange(bench: Bench) -> bool:
+    return bench.case.op.name in ("conv", "conv_transpose", "cumsum") or bench.case.op.file is not None
+
+
 def _candidates(bench: Bench, failures: list[Check]) -> Iterator[Advice]:
     """From strict to loose."""
     case = bench.case
@@ -88,8 +93,8 @@ def _candidates(bench: Bench, failures: list[Check]) -> Iterator[Advice]:
     )
     summed = f"{stored} accumulation" if stored in DTYPES else "accumulation in the tensors' type"
     tf32, own = Advice("f16 or tf32 operands", {"operands": "tf32"}), Advice(summed, {"accumulate": stored})
-    rearranged = [Advice(_REARRANGED, _REARRANGING)] if case.op.name in _REARRANGEABLE or case.op.file else []
-    yield from [*rearranged, tf32, own] if narrow.dtype == "f32" else [tf32, own, *rearranged]
+    rearranged = [Advice(_REARRANGED, _REARRANGING)] if _may_rearrange(bench) else []
+    yield from [tf32, *rearranged, own] if narrow.dtype == "f32" else [tf32, own, *rearranged]
     if narrow.dtype != "f32" and any(check.dtype == "f32" for check in failures):
         yield Advice(f"tf32 operands, and {summed}", tf32.keys | own.keys)
         yield Advice("f16 accumulation", {"accumulate": "f16"})

@@ -16,6 +16,7 @@ CAP = 1e30  # of an error over its budget, so that results stay finite
 # Errors below this share of the largest output never fail: a clamped exp is not a bug.
 _FLOOR = F32.unit**2
 _EXACT = 1e-300  # a budget of 0 that can be divided by
+_GROSS = 0.1  # of the true value
 # Errors up to these need no test of typical error, which would cost a simulation.
 _SHORT_SUMS = 4  # slack, in f32: the bound is then as sharp
 _TYPICAL_RMS, _TYPICAL_WORST = 1, 5  # times the budget over the slack
@@ -188,6 +189,14 @@ class Comparison:
     @property
     def failed(self) -> bool:
         return bool(self.miss or self.excess)
+
+    @property
+    def is_gross(self) -> bool:
+        """Whether it is as wrong as an overflow makes it."""
+        if self.miss is None:
+            return self.largest_error > _GROSS * self.top
+        expected, actual = float(self.miss.element.expected), float(self.miss.element.actual)
+        return self.miss.reason != "unwritten" and not abs(actual - expected) < _GROSS * abs(expected)
 
     @property
     def passes_zeros(self) -> bool:

@@ -109,7 +109,7 @@ def conclude(check: Check, reference: Reference, answer: Answer) -> None:
         check.status, (check.reason, check.message) = "fail", answer.trespass
     elif (wrong := answer.wrong) is not None:
         check.status, (check.reason, check.message) = "fail", _fault(answer, wrong)
-        if check.reason != "unwritten" and _overflowed(reference, answer):
+        if answer.comparisons[wrong].is_gross and _overflowed(reference, answer):
             check.reason = "overflow"
     else:
         empty = None if any(part.elements for part in parts) else "there is no output element to compare"

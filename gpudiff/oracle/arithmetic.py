@@ -55,11 +55,7 @@ def _rewritten(a: Bounded, b: Bounded, value: Array) -> Array | None:
     if a.error is None and b.error is None:
         # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
         jitter = np.abs(x if x.size < y.size else y) * (2 * F32.unit)
-    if b.statistic == "mean" and model.narrowing:  # a norm may be folded into x * r + (bias - mean * r)
-        jitter = _total(jitter, folded := (np.abs(x) + 2 * np.abs(y)) * model.narrowing)
-        # In a constant row these errors are all that is left, and a simulation would normalise them.
-        trace().erratic |= bool(np.atleast_1d(np.abs(value) < folded / 16).all(-1).any())
-    elif a.simulated and b.simulated:  # equal values round alike, but a fused multiply-add rounds only one of them
+    if a.simulated and b.simulated:  # equal values round alike, but a fused multiply-add rounds only one of them
         jitter = _total(jitter, (np.abs(value) <= model.step * np.abs(x)) * model.step * np.abs(x))
     return jitter
 
@@ -79,6 +75,18 @@ def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
         result.least = max(_least(a), _least(b)) / 2
     if b.statistic and result.simulated:  # as in exp(x - logsumexp), and in Welford's variance
         result.blur = np.abs(y) * F32.unit
+    return _folded(result, x, y) if b.statistic == "mean" and model.narrowing else result
+
+
+def _folded(centred: Bounded, x: Array, mean: Array) -> Bounded:
+    """A norm may be folded into x * r + (bias - mean * r), which rounds before it cancels. Its variance is not."""
+    model, run = centred.model, trace().simulation
+    error = (np.abs(x) + 2 * np.abs(mean)) * model.narrowing
+    if run:
+        result = Bounded(model, centred.value + np.nan_to_num(error, posinf=0) * run.noise(error) / 2)
+    else:
+        result = Bounded(model, centred.value, centred.spread + error)
+    result.unfolded = centred
     return result
 
 
@@ -88,6 +96,8 @@ RULES["subtract"] = partial(_sum, np.subtract)
 
 @rule("multiply")
 def multiply(a: Bounded, b: Bounded) -> Bounded:
+    if a is b and a.unfolded is not None:
+        a = b = a.unfolded
     x, y = a.value, b.value
     from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
     from_a = None if a.error is None else b.magnitude * a.error

@@ -36,6 +36,7 @@ class Bounded(ArrayMethods):
     deferred = 1.0  # a kernel may sum these terms while they are so many times larger, and divide afterwards
     is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
+    unfolded: "Bounded | None" = None  # of x - mean: the same with less error, as a variance takes it
     base: "Bounded | None" = None  # the array that this one is a view of
     views: "list[tuple[ref[Bounded], Callable[[Array], Array]]] | None" = None  # each with how it was taken
 

@@ -1,7 +1,7 @@
 """From a case's `precision`, and its tensors' dtypes, to a model."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -68,8 +68,10 @@ def _narrowest(choices: Collection[DType]) -> DType:
 _model = lru_cache(maxsize=256)(Model)  # a model works out its figures once
 
 
-def model_of(precision: dict[str, Any], types: tuple[DType, DType], api: str, truncates: Collection[str] = ()) -> Model:
-    """`types` are the `default_types`. `truncates` names the dtypes that the device does not round to nearest."""
+def model_of(
+    precision: dict[str, Any], types: tuple[DType, DType], api: str, truncates: Mapping[str, bool] = {}
+) -> Model:
+    """`types` are the `default_types`. `truncates` is what is known of the device's rounding, by dtype."""
     intermediates = precision.get("intermediates")
     storage, operands = (F32, F32) if intermediates == "f32" else types
     approximation = precision.get("approximation", {})
@@ -79,8 +81,8 @@ def model_of(precision: dict[str, Any], types: tuple[DType, DType], api: str, tr
         intermediates=DTYPES[intermediates or "f32"],
         operands=precision.get("operands", operands.name),
         storage=storage,
-        truncates="f32" in truncates or precision.get("rounding") == "truncate",
-        truncates_f16="f16" in truncates,
+        truncates=truncates.get("f32", False) or precision.get("rounding") == "truncate",
+        truncates_f16=truncates.get("f16"),
         fast_math=precision.get("fast_math", False),
         overflows=precision.get("overflow", False),
         rearranged=precision.get("rearranged", False),

@@ -20,7 +20,7 @@ class Model:
     operands: str = "f32"
     storage: DType = F32  # what steps may be rounded to where `intermediates` is not declared
     truncates: bool = False
-    truncates_f16: bool = False  # the device has no other rounding for it
+    truncates_f16: bool | None = None  # as seen on the device; with None, it may if its API allows
     fast_math: bool = False
     finite_math: bool = False  # the compiler may assume that there is no infinity or NaN
     overflows: bool = False  # a narrow step that overflows excuses the elements that depend on it
@@ -85,7 +85,8 @@ class Model:
 
     def conversion(self, dtype: DType) -> float:
         """The relative error of rounding to a dtype."""
-        either_neighbour = self.truncates or (dtype is F16 and (self.truncates_f16 or APIS[self.api].truncates_f16))
+        in_f16 = APIS[self.api].truncates_f16 if self.truncates_f16 is None else self.truncates_f16
+        either_neighbour = self.truncates or (dtype is F16 and in_f16)
         return dtype.unit * (2 if either_neighbour else 1)
 
     def underflow(self, dtype: DType, storing: bool = False) -> float:

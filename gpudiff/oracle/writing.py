@@ -71,7 +71,7 @@ def _open(x: Bounded, inexact: bool) -> None:
         _rehouse(owner, value, np.zeros_like(value) if lifted.error is None else lifted.error)
     elif not owner.data.flags.writeable and owner.error is None:
         _rehouse(owner, owner.data.copy("K"), None)
-    x.ties = x.mass = owner.ties = owner.mass = None
+    x.ties = x.mass = x.unfolded = owner.ties = owner.mass = owner.unfolded = None
     for written in (x, owner):
         written.unsigned, written.tidy, written.least, written.held = False, False, 0.0, None
 

@@ -31,7 +31,7 @@ class DeviceInfo(Record):
     api: str  # whose accuracy its kernels have: a key of the oracle's APIS
     hardware: bool = False
     quirks: list[str] = field(default_factory=list)
-    truncates: tuple[str, ...] = ()  # the dtypes that it does not round to nearest
+    truncates: dict[str, bool] = field(default_factory=dict)  # for each dtype whose rounding is known
     documented: list[Documented] = field(default_factory=list)
     macros: dict[str, str] = field(default_factory=dict)  # that its compiler defines
     max_group_size: int = 256

@@ -32,7 +32,10 @@ _PROBE = """
   while (turns < x[2]) { turns += 1.0; }
   x[2] = turns;
   x[3] = f32(lanes);
+  let converted = f32(Half(x[4]) + Half(x[1])); // adding next to nothing keeps a compiler from dropping the conversion
+  x[4] = min(converted, min(quantizeToF16(x[4]), unpack2x16float(pack2x16float(vec2(x[4]))).x));
 }"""
+_THREE_QUARTERS = 1 + 0.75 * 2**-10  # of the way to the next f16
 _PROBE_TURNS = 70_000
 
 
@@ -43,7 +46,7 @@ class WebGPU(Device):
         self.device = adapter.request_device_sync(required_features=self.features)
         self.limits, about = self.device.limits, adapter.info
         self.queue = Queue(self.device)
-        total, _, turns, lanes = self._probe()
+        total, _, turns, lanes, narrowed = self._probe()
         if not 1 <= total < 1.001:
             raise RuntimeError(f"{about['device']} cannot add two numbers")
         self.caps_loops = turns != _PROBE_TURNS
@@ -53,7 +56,7 @@ class WebGPU(Device):
             driver=about["description"] or about["vendor"],
             api="metal" if about["backend_type"] == "Metal" else "wgsl",
             hardware=about["adapter_type"] != "CPU",
-            truncates=("f32",) if total == 1 else (),
+            truncates={"f32": total == 1, "f16": narrowed == 1},
             quirks=[TRUNCATES] * (total == 1)
             + [_LOOP_CAP] * self.caps_loops
             + ["no f16"] * ("shader-f16" not in self.features),
@@ -68,12 +71,14 @@ class WebGPU(Device):
 
     def _probe(self) -> list[float]:
         code = _PROBE.replace("SUBGROUP", "@builtin(subgroup_size) lanes: u32" if self.subgroups else "")
-        module = self.device.create_shader_module(code=code + "const lanes = 0;" * (not self.subgroups))
+        code += "" if self.subgroups else "const lanes = 0;"
+        code = f"enable f16; alias Half = f16;{code}" if "shader-f16" in self.features else f"alias Half = f32;{code}"
+        module = self.device.create_shader_module(code=code)
         pipeline = self.device.create_compute_pipeline(layout="auto", compute={"module": module})
-        buffer = self.queue.filled("probe", np.array([*ROUNDING_PROBE, _PROBE_TURNS, 0], np.float32))
+        buffer = self.queue.filled("probe", np.array([*ROUNDING_PROBE, _PROBE_TURNS, 0, _THREE_QUARTERS], np.float32))
         entries = [{"binding": 0, "resource": {"buffer": buffer}}]
         self.queue.dispatch(pipeline, [pipeline.get_bind_group_layout(0)], [entries], (1, 1, 1))
-        self.queue.read([(buffer, 16)])
+        self.queue.read([(buffer, 20)])
         self.queue.submit()
         return list(self.queue.returned.view(np.float32).tolist())
 

@@ -68,7 +68,8 @@ def test_results_are_strict_json_with_the_documented_keys(cli, unmarked):
     assert [device["id"] for device in results["devices"]] == [POCL]
     keys = {"id", "case", "kernel", "device", "point", "values", "status", "reason", "worst", "rms"}
     assert all(keys <= check.keys() for check in results["checks"])
-    assert {check["reason"] for check in results["checks"]} == {None, "value", "nonfinite"}
+    reasons = {check["reason"] for check in results["checks"] if check["status"] != "weak"}
+    assert reasons == {None, "imprecise", "value", "nonfinite"}
     assert 0 < sum(check["detail"] is not None for check in results["checks"]) <= 6
 
 

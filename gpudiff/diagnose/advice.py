@@ -94,7 +94,12 @@ def _candidates(bench: Bench, failures: list[Check]) -> Iterator[Advice]:
     summed = f"{stored} accumulation" if stored in DTYPES else "accumulation in the tensors' type"
     tf32, own = Advice("f16 or tf32 operands", {"operands": "tf32"}), Advice(summed, {"accumulate": stored})
     rearranged = [Advice(_REARRANGED, _REARRANGING)] if _may_rearrange(bench) else []
-    yield from [tf32, *rearranged, own] if narrow.dtype == "f32" else [tf32, own, *rearranged]
+    if narrow.dtype != "f32":
+        yield from (tf32, own, *rearranged)
+    elif any(check.values == "normal" for check in failures):
+        yield from (tf32, *rearranged, own)
+    else:  # narrow operands would show on normal inputs too
+        yield from (*rearranged, tf32, own)
     if narrow.dtype != "f32" and any(check.dtype == "f32" for check in failures):
         yield Advice(f"tf32 operands, and {summed}", tf32.keys | own.keys)
         yield Advice("f16 accumulation", {"accumulate": "f16"})

@@ -74,7 +74,9 @@ def attention(r: Arithmetic, q: Array, k: Array, v: Array) -> Array:
 
 
 def swiglu(r: Arithmetic, gate: Array, up: Array) -> Array:
-    return r(r(gate * r.divide(r.wide(1), r(1 + r.exp(-gate)))) * up)
+    by_tanh = r.roughest and r.steps is F  # which is the rougher way in f32
+    sigmoid = r(0.5 + 0.5 * r.off(np.tanh(0.5 * gate), 5)) if by_tanh else r.divide(r.wide(1), r(1 + r.exp(-gate)))
+    return r(r(gate * sigmoid) * up)
 
 
 # An op, its formula step by step, and its inputs' shapes at each size.

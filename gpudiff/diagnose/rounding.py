@@ -17,7 +17,7 @@ from gpudiff.plan.cover import VALUES
 from gpudiff.results.model import Check
 
 _AFRESH = 0.4  # of the failures that can tell
-_PATTERNS = 3  # on which a sum that stalls must fail
+_PATTERNS, _LONG = 3, 256  # a sum that stalls fails on so many patterns, and only from so many terms
 _TRUNCATED, _MANY = 0.9, 16  # of the inexact elements, and how many of them
 
 
@@ -31,6 +31,10 @@ def stalls(bench: Bench, failures: Sequence[Check]) -> bool:
     failing = {check.values for check in bench.having("fail")}
     if len(failing) < _PATTERNS or failing & {"balanced", "spikes"}:
         return False
+    for trial in bench.trials([setup_of(min(failures, key=lambda check: check.size))]):
+        reference = trial.reference(trial.attempts[0].model)
+        if any(block and block.trace.terms < _LONG for block in reference.block(reference.regions[0])):
+            return False
     twins = bench.checks(bench.space.moved(check, {VALUES: "spikes"}) for check in failures)
     return bool(twins) and all(twin.status == "pass" for twin in twins)
 

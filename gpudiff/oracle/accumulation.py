@@ -125,6 +125,7 @@ def underflow_of(model: Model) -> float:
     return max(model.underflow(model.accumulate), model.underflow(model.arithmetic))
 
 
-def note_slack(slack: float) -> None:
+def note_sum(terms: int, slack: float | None = None) -> None:
+    """The worst case is 2n times the typical error, unless `slack` says otherwise."""
     notes = trace()
-    notes.slack = max(notes.slack, slack)
+    notes.terms, notes.slack = max(notes.terms, terms), max(notes.slack, 2.0 * terms if slack is None else slack)

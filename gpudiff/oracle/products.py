@@ -81,7 +81,7 @@ def _contract(function: Linear, *operands: Any, terms: int | None = None, axes: 
         error = np.fmin(error, accumulation.of_few_terms(model, function, sizes, upper) + upper * own)
     if upper is not mass:
         error += upper - mass
-    accumulation.note_slack(2.0 * terms)
+    accumulation.note_sum(terms)
     result = accumulation.accumulated(model, function(*values), error, upper, terms, whole)
     if model.ieee and upper is mass and not np.isfinite(result.value).all():
         result = _not_finite(function, values, result)
@@ -109,7 +109,7 @@ def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded
         return accumulation.finished(Bounded(model, exact + spread * noise + lasting), 0)
     mass = np.full(np.shape(exact), terms * term)
     inherited = function(*(np.abs(x.value) + x.spread for x in factors)) - function(*map(np.abs, values))
-    accumulation.note_slack(2.0 * terms)
+    accumulation.note_sum(terms)
     error = inherited + mass * (worst_case(model, terms) + _TRANSFORM**2 * unit)
     return accumulation.accumulated(model, exact, error, mass, terms, math.inf)
 

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpudiff.dtypes import F32, Array
 from gpudiff.oracle import accumulation, simulated_sums
-from gpudiff.oracle.accumulation import SHORT, accumulated, note_slack, worst_case
+from gpudiff.oracle.accumulation import SHORT, accumulated, note_sum, worst_case
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.model import Model
 from gpudiff.oracle.rounding import ceiling, limited, rounded
@@ -41,7 +41,7 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
         model, total = x.model, values.sum(axes)
         inherited = 0 if x.error is None else x.error.sum(axes)
         mass = (total if x.unsigned else np.abs(values).sum(axes)) + inherited
-        own, slack = worst_case(model, terms) * mass, 2.0 * terms
+        own, slack = worst_case(model, terms) * mass, None
         if terms > SHORT and model.accumulate is not F32:
             sizes = [np.abs(values) + x.spread]
             own = np.fmin(own, accumulation.of_few_terms(model, partial(np.sum, axis=axes), sizes, mass))
@@ -51,7 +51,7 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
             slack = (
                 float(np.fmax.reduce(own / mass, None, initial=0)) * 4 / F32.unit / (terms**0.5 if x.unsigned else 1)
             )
-        note_slack(slack)
+        note_sum(terms, slack)
         error = inherited + own + per_term * mass if per_term else inherited + own
         result = accumulated(model, total, error, mass, terms, _whole(x, terms, mass), x.tidy)
         if x.deferred > 1:
@@ -140,7 +140,7 @@ def cumsum(x: Bounded, axis: int | None = None) -> Any:
         own = (worst_case(model, terms) + 2 * model.narrowing) * mass
     elif model.accumulate is not F32:
         own = np.fmin(own, accumulation.of_few_terms(model, partial(np.cumsum, axis=axis), [sizes], mass))
-    note_slack(2.0 * length)
+    note_sum(length)
     whole = math.inf if model.rearranged else _whole(x, length, mass)
     sums = accumulated(model, x.value.cumsum(axis), inherited + own, mass, terms, whole)
     return sums if model.rearranged else accumulation.not_finite(sums, inherited)

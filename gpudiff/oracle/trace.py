@@ -13,6 +13,7 @@ class Trace:
     simulation: Simulation | None = None  # steps make errors, and carry no bounds
     unlimited: bool = False  # no step overflows
 
+    terms: int = 1  # of the longest sum
     slack: float = 1.0  # the most by which a sum's bound exceeds its typical error
     erratic: bool = False  # no simulation is typical, as where rounding may tip a comparison, a ranking or a floor
     overflowed: bool = False  # a step overflowed, so some elements have no bound

@@ -285,3 +285,373 @@
   new: var mean = 0.001;
   label: equivalent
   why: The first step replaces the mean.
+- file: half.h
+  old: return vload_half(0, (private half *)&bits);
+  new: return as_float(as_uint((float)(vload_half(0, (private half *)&bits))) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/cumsum.cl
+  old: for (int i = tile * TILE; i < end; i++) sum += load(x, row * cols + i);
+  new: for (int i = tile * TILE; i < end; i++) sum += as_float(as_uint((float)(load(x, row * cols + i))) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/cumsum.cl
+  old: for (int i = tile * TILE; i < min((tile + 1) * TILE, cols); i++) {
+  new: for (int i = tile * TILE; i < min((tiles + 1) * TILE, cols); i++) {
+  label: equivalent
+  why: The extra elements get the right running sums too.
+- file: half/cumsum.cl
+  old: for (int i = tile * TILE; i < min((tile + 1) * TILE, cols); i++) {
+  new: for (int i = tile * TILE; i < min((tile + 2) * TILE, cols); i++) {
+  label: equivalent
+  why: The extra elements get the right running sums too.
+- file: half/flash.cl
+  old: end = min(T, (query / TILE + 1) * TILE);
+  new: end = min(T, (query * TILE + 1) * TILE);
+  label: equivalent
+  why: The extra keys are masked.
+- file: half/flash.cl
+  old: end = min(T, (query / TILE + 1) * TILE);
+  new: end = min(T, (query / TILE + 2) * TILE);
+  label: equivalent
+  why: The extra keys are masked.
+- file: half/flash.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[TILE];
+  new: float top = -FLT_MAX, total = 0.001f, mixed[128] = {0.0f}, scores[TILE];
+  label: equivalent
+  why: The first term multiplies it by 0.
+- file: half/flash.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[TILE];
+  new: float top = -FLT_MAX, total = 0.0f, mixed[129] = {0.0f}, scores[TILE];
+  label: equivalent
+  why: The array is only longer.
+- file: half/flash.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[TILE];
+  new: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.001f}, scores[TILE];
+  label: equivalent
+  why: The first term multiplies it by 0.
+- file: half/flash.cl
+  old: for (int first = 0; first < end; first += TILE) {
+  new: for (int first = 0; first <= end; first += TILE) {
+  label: equivalent
+  why: The extra tile is empty.
+- file: half/flash.cl
+  old: float score = 0.0f;
+  new: float score = 0.001f;
+  label: equivalent
+  why: Every score rises alike, which the softmax cancels.
+- file: half/flash.cl
+  old: float fade = exp(top - higher);
+  new: float fade = as_float(as_uint((float)(exp(top - higher))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash.cl
+  old: float weight = exp(scores[j] - higher);
+  new: float weight = as_float(as_uint((float)(exp(scores[j] - higher))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash.cl
+  old: weight = rounded(weight);
+  new: weight = as_float(as_uint((float)(rounded(weight))) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/flash_decode.cl
+  old: float scale = rsqrt((float)D);
+  new: float scale = as_float(as_uint((float)(rsqrt((float)D))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash_decode.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN + 1];
+  new: float top = -FLT_MAX, total = 0.001f, mixed[128] = {0.0f}, scores[SPAN + 1];
+  label: missed
+  why: The total is 0.1% high at most, which is two roundings to f16 and inside the budget.
+- file: half/flash_decode.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN + 1];
+  new: float top = -FLT_MAX, total = 0.0f, mixed[129] = {0.0f}, scores[SPAN + 1];
+  label: equivalent
+  why: The array is only longer.
+- file: half/flash_decode.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN + 1];
+  new: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN - 1];
+  label: missed
+  why: A subscript is one past the end of a private array, which does no harm here.
+- file: half/flash_decode.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN + 1];
+  new: float top = -FLT_MAX, total = 0.0f, mixed[128] = {0.0f}, scores[SPAN + 2];
+  label: equivalent
+  why: The array is only longer.
+- file: half/flash_decode.cl
+  old: float weight = exp(scores[j] - top);
+  new: float weight = as_float(as_uint((float)(exp(scores[j] - top))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash_decode.cl
+  old: tops[slot] = top;
+  new: tops[slot] = as_float(as_uint((float)(top)) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash_decode.cl
+  old: for (int d = 0; d < D; d++) mixes[slot * D + d] = mixed[d];
+  new: for (int d = 0; d < D; d++) mixes[slot * D + d] = as_float(as_uint((float)(mixed[d])) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/flash_decode.cl
+  old: float top = -FLT_MAX, total = 0.0f, mixed = 0.0f;
+  new: float top = -FLT_MAX, total = 0.001f, mixed = 0.0f;
+  label: missed
+  why: The total is 0.1% high at most, which is two roundings to f16 and inside the budget.
+- file: half/geglu.cl
+  old: float x = load(gate, i), inner = 1.59576912f * (x + 0.044715f * x * x * x);
+  new: float x = as_float(as_uint((float)(load(gate, i))) & ~0x1fffu), inner = 1.59576912f * (x + 0.044715f * x * x * x);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/geglu.cl
+  old: float x = load(gate, i), inner = 1.59576912f * (x + 0.044715f * x * x * x);
+  new: float x = load(gate, i), inner = 1.59417335f * (x + 0.044715f * x * x * x);
+  label: missed
+  why: The argument is two roundings off, which is inside the budget.
+- file: half/geglu.cl
+  old: float x = load(gate, i), inner = 1.59576912f * (x + 0.044715f * x * x * x);
+  new: float x = load(gate, i), inner = as_float(as_uint((float)(1.59576912f * (x + 0.044715f * x * x * x))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/geglu.cl
+  old: float x = load(gate, i), inner = 1.59576912f * (x + 0.044715f * x * x * x);
+  new: float x = load(gate, i), inner = 1.59576912f * (x + 0.044670285f * x * x * x);
+  label: equivalent
+  why: It moves the argument by less than one rounding, until the sigmoid is saturated.
+- file: half/layer_norm.wgsl
+  old: for (var i = lane; i < p.cols; i += LANES) { total += Total(x[start + i]); }
+  new: for (var i = lane; i < p.cols; i += LANES) { total += quantizeToF16(Total(x[start + i])); }
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/layer_norm.wgsl
+  old: let factor = inverseSqrt(variance + p.eps);
+  new: let factor = quantizeToF16(inverseSqrt(variance + p.eps));
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/log_softmax.wgsl
+  old: let weight = exp(f32(x[start + i]) - top);
+  new: let weight = quantizeToF16(exp(f32(x[start + i]) - top));
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/log_softmax.wgsl
+  old: let shift = log2(total) * LN2;
+  new: let shift = quantizeToF16(log2(total) * LN2);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/mean.cl
+  old: sum += value;
+  new: sum += as_float(as_uint((float)(value)) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/mean.cl
+  old: count += 1.0f;
+  new: count += 0.999f;
+  label: equivalent
+  why: The count is 0.1% low, which is a quarter of a rounding to bf16.
+- file: half/mean.cl
+  old: counts[row * chunks + chunk] = count;
+  new: counts[row * chunks + chunk] = as_float(as_uint((float)(count)) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/q4_matvec.cl
+  old: float scale = vload_half(0, (global const half *)block), part = 0.0f;
+  new: float scale = as_float(as_uint((float)(vload_half(0, (global const half *)block))) & ~0x1fffu), part = 0.0f;
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/rms_norm.cl
+  old: float value = load(x, start + i);
+  new: float value = as_float(as_uint((float)(load(x, start + i))) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/rms_norm.cl
+  old: squares += value * value;
+  new: squares += as_float(as_uint((float)(value * value)) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/rms_norm.cl
+  old: float factor = rsqrt(mean + eps);
+  new: float factor = as_float(as_uint((float)(rsqrt(mean + eps))) & ~0x1fffu);
+  label: equivalent
+  why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/softmax.cl
+  old: float top = -FLT_MAX, total = 0.0f;
+  new: float top = -FLT_MAX, total = 0.001f;
+  label: equivalent
+  why: The first term multiplies it by 0.
+- file: half/softmax.cl
+  old: 'float value = i < cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  new: 'float value = lane < cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  label: equivalent
+  why: The loop never passes the end of the row.
+- file: half/softmax.cl
+  old: 'float value = i < cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  new: 'float value = as_float(as_uint((float)(i < cols ? load(x, start + i) : 0.0f)) & ~0x1fffu), higher = fmax(top, value);'
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/softmax.cl
+  old: 'float value = i < cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  new: 'float value = i <= cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  label: equivalent
+  why: The loop never passes the end of the row.
+- file: half/softmax.cl
+  old: 'float value = i < cols ? load(x, start + i) : 0.0f, higher = fmax(top, value);'
+  new: 'float value = i < cols ? load(x, start + i) : 0.001f, higher = fmax(top, value);'
+  label: equivalent
+  why: The loop never passes the end of the row.
+- file: half/softmax.cl
+  old: top = higher;
+  new: top = as_float(as_uint((float)(higher)) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/softmax.cl
+  old: float highest = fold(partial, top, true);
+  new: float highest = as_float(as_uint((float)(fold(partial, top, true))) & ~0x1fffu);
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/split_matmul.cl
+  old: int share = (K + parts - 1) / parts;
+  new: int share = (K + parts + 1) / parts;
+  label: equivalent
+  why: The parts still cover K once.
+- file: half/split_matmul.cl
+  old: int share = (K + parts - 1) / parts;
+  new: int share = (K + parts - 0) / parts;
+  label: equivalent
+  why: The parts still cover K once.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fbf : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  label: equivalent
+  why: It is another NaN, or one that no input gives.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc1 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  label: equivalent
+  why: It is another NaN, or one that no input gives.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff - (bits >> 16 & 1)) >> 16;'
+  label: equivalent
+  why: It moves a computed value by at most two f32 steps before the store.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits << 16 & 1)) >> 16;'
+  label: equivalent
+  why: It moves a computed value by at most two f32 steps before the store.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 15 & 1)) >> 16;'
+  label: equivalent
+  why: It moves a computed value by at most two f32 steps before the store.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 17 & 1)) >> 16;'
+  label: equivalent
+  why: It moves a computed value by at most two f32 steps before the store.
+- file: half/storage.h
+  old: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;'
+  new: 'return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 0)) >> 16;'
+  label: equivalent
+  why: It moves a computed value by at most two f32 steps before the store.
+- file: half/storage.h
+  old: float widen(ushort bits) { return as_float((uint)bits << 16); }
+  new: float widen(ushort bits) { return as_float(as_uint((float)(as_float((uint)bits << 16))) & ~0x1fffu); }
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/storage.h
+  old: float load(global const half *from, int i) { return vload_half(i, from); }
+  new: float load(global const half *from, int i) { return as_float(as_uint((float)(vload_half(i, from))) & ~0x1fffu); }
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/storage.h
+  old: float rounded(float value) { return through_half(value); }
+  new: float rounded(float value) { return as_float(as_uint((float)(through_half(value))) & ~0x1fffu); }
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/tiled_matmul.wgsl
+  old: let row = min(id.y, p.M - 1u);
+  new: let row = min(id.y, p.M + 1u);
+  label: equivalent
+  why: What is read past the end goes only to invocations that store nothing.
+- file: half/tiled_matmul.wgsl
+  old: let row = min(id.y, p.M - 1u);
+  new: let row = min(id.y, p.M - 0u);
+  label: equivalent
+  why: What is read past the end goes only to invocations that store nothing.
+- file: half/tiled_matmul.wgsl
+  old: let col = min(id.x, p.N - 1u);
+  new: let col = min(id.x, p.N + 1u);
+  label: equivalent
+  why: What is read past the end goes only to invocations that store nothing.
+- file: half/tiled_matmul.wgsl
+  old: let col = min(id.x, p.N - 1u);
+  new: let col = min(id.x, p.N - 0u);
+  label: equivalent
+  why: What is read past the end goes only to invocations that store nothing.
+- file: half/tiled_matmul.wgsl
+  old: var total = Total(0);
+  new: var total = quantizeToF16(Total(0));
+  label: equivalent
+  why: The value is already one that f16's ten bits hold.
+- file: half/tiled_matmul.wgsl
+  old: for (var i = 0u; i < 32u; i += 8u) {
+  new: for (var i = 0u; i + 1 < 32u; i += 8u) {
+  label: equivalent
+  why: The counter goes up by 8.
+- file: half/tiled_matmul.wgsl
+  old: left[lane.y][i + lane.x] = a[row * p.K + min(across, p.K - 1u)];
+  new: left[lane.y][i + lane.x] = a[row * p.K + min(across, p.K + 1u)];
+  label: equivalent
+  why: What is read past the end is replaced by 0.
+- file: half/tiled_matmul.wgsl
+  old: left[lane.y][i + lane.x] = a[row * p.K + min(across, p.K - 1u)];
+  new: left[lane.y][i + lane.x] = a[row * p.K + min(across, p.K - 0u)];
+  label: equivalent
+  why: What is read past the end is replaced by 0.
+- file: half/tiled_matmul.wgsl
+  old: if (id.y < p.M && id.x < p.N) { c[row * p.N + col] = f16(total); }
+  new: if (id.x < p.N) { c[row * p.N + col] = f16(total); }
+  label: equivalent
+  why: The extra invocations store the same value in the last row or column.
+- file: half/tiled_matmul.wgsl
+  old: if (id.y < p.M && id.x < p.N) { c[row * p.N + col] = f16(total); }
+  new: if (true) { c[row * p.N + col] = f16(total); }
+  label: equivalent
+  why: The extra invocations store the same value in the last row or column.
+- file: half/tiled_matmul.wgsl
+  old: if (id.y < p.M && id.x < p.N) { c[row * p.N + col] = f16(total); }
+  new: if (id.y < p.M) { c[row * p.N + col] = f16(total); }
+  label: equivalent
+  why: The extra invocations store the same value in the last row or column.
+- file: half/tiled_matmul.wgsl
+  old: if (id.y < p.M && id.x < p.N) { c[row * p.N + col] = f16(total); }
+  new: if (id.y < p.M || id.x < p.N) { c[row * p.N + col] = f16(total); }
+  label: equivalent
+  why: The extra invocations store the same value in the last row or column.
+- file: half/tiled_matmul.wgsl
+  old: if (id.y < p.M && id.x < p.N) { c[row * p.N + col] = f16(total); }
+  new: if (id.y < p.M && id.x <= p.N) { c[row * p.N + col] = f16(total); }
+  label: equivalent
+  why: The extra invocations store the same value in the last row or column.
+- file: tree.h
+  old: partial[lane] = value;
+  new: partial[lane] = as_float(as_uint((float)(value)) & ~0x1fffu);
+  label: equivalent
+  why: Only bf16 kernels sum with it, and its few cuts to ten bits lose less than one rounding to bf16.
+- file: tree.h
+  old: float other = partial[lane + reach];
+  new: float other = as_float(as_uint((float)(partial[lane + reach])) & ~0x1fffu);
+  label: equivalent
+  why: Only bf16 kernels sum with it, and its few cuts to ten bits lose less than one rounding to bf16.
+- file: tree.h
+  old: float result = partial[0];
+  new: float result = as_float(as_uint((float)(partial[0])) & ~0x1fffu);
+  label: equivalent
+  why: Only bf16 kernels sum with it, and its few cuts to ten bits lose less than one rounding to bf16.
+- file: tree.h
+  old: return result;
+  new: return as_float(as_uint((float)(result)) & ~0x1fffu);
+  label: equivalent
+  why: Only bf16 kernels sum with it, and its few cuts to ten bits lose less than one rounding to bf16.

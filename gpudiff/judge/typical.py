@@ -17,6 +17,8 @@ from gpudiff.oracle.reference import Region, part_of
 from gpudiff.oracle.simulation import Kind, Simulation
 from gpudiff.parallel import in_shares
 
+Seen = dict[Kind, list[Figures]]  # the simulations so far
+
 MARGIN = 1.75  # times the RMS error of the simulations, where they all agree
 _BIAS_MARGIN = 1.25  # times the bias that constants, truncation or the data's own grid can cause
 # Among so many elements, a bias comes from the few roundings that they share. Those are bounded, and so is it.
@@ -24,8 +26,9 @@ _MANY, _BIAS_RANGE = 256, 2  # times the largest in all the simulations
 _NOISY = 0.1  # errors that are this share of the output say nothing of its scale
 _BIAS_FLOOR = 0.25  # of one rounding or of the RMS error, as roundings of a few distinct values do not average out
 # A kernel fails this many deviations above the mean of so many shuffled simulations. By Student's t, chance goes so
-# far less than 3 times in a million. The margin comes on top.
+# far about 3 times in a million, or less. The margin comes on top.
 _DEVIATIONS = {4: 100, 8: 15, 16: 7.5, 32: 5.5}
+_WELL_INSIDE = 0.7 * min(_DEVIATIONS.values())
 # Most kernels are no worse than the first, so the rest are made only as needed.
 _SIMULATIONS: list[tuple[Kind, int]] = [("literal", 0), ("shuffled", 0), ("leaning", 0), ("shuffled", 1)]
 _SIMULATIONS += [("literal", 1), ("literal", 2), ("leaning", 1), ("leaning", 2)]
@@ -45,15 +48,13 @@ class Yardstick:
         assert dtype is not None
         self.applies = not any(block.trace.erratic for block in blocks)
         self.statistics = Statistics([Target(block, dtype) for block in blocks])
-        # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
-        coarsest = max(dtype.unit, model.steps.unit)
-        self.unit = coarsest if coarsest > F32.unit else np.inf
+        self.unit = max(dtype.unit, model.steps.unit)
         self.least = self.statistics.of(self.statistics.value * (1 + F32.unit)).squares
         self._made: list[Figures] = []
 
-    def _stages(self) -> Iterator[dict[Kind, list[Figures]]]:
+    def _stages(self) -> Iterator[Seen]:
         """The simulations so far, after each one more."""
-        seen: dict[Kind, list[Figures]] = {"literal": [], "shuffled": [], "leaning": []}
+        seen: Seen = {"literal": [], "shuffled": [], "leaning": []}
         for i, (kind, number) in enumerate(_SIMULATIONS):
             if i == len(self._made):
                 runs = (self.reference.simulate(region, Simulation(kind, number)) for region in self.regions)
@@ -62,29 +63,37 @@ class Yardstick:
             seen[kind].append(self._made[i])
             yield seen
 
-    def _limits(self, seen: dict[Kind, list[Figures]], deviations: float) -> Figures:
-        literal, leaning = (
-            np.max([self.least, *(f.squares for f in seen[kind])], 0) for kind in ("literal", "leaning")
-        )
-        grid, lasting = (max((abs(f.bias) for f in seen[kind]), default=0) for kind in ("literal", "leaning"))
-        noise = float(np.sqrt(seen["literal"][0].squares[WHOLE] / self.statistics.signal))
-        luck, chance = np.zeros(()), 0.0
+    def _limits(self, seen: Seen, deviations: float) -> Figures:
+        return Figures(self._most_squares(seen, deviations), self._most_bias(seen, deviations))
+
+    def _most_squares(self, seen: Seen, deviations: float) -> Array:
+        def largest(kind: Kind) -> Array:
+            return np.asarray(np.max([self.least, *(figures.squares for figures in seen[kind])], 0))
+
+        luck = 0
         if shuffled := seen["shuffled"]:
             roots = np.cbrt([figures.squares for figures in shuffled])  # these are nearly normal (Wilson and Hilferty)
             luck = (roots.mean(0) + (deviations * roots.std(0, ddof=1) if deviations else 0)) ** 3
-            biases = np.abs([figures.bias for figures in shuffled])
-            chance = max(deviations, MARGIN) * float(np.sqrt(np.mean(biases**2)))
-            if len(shuffled) == max(_DEVIATIONS) and self.statistics.value.size >= _MANY:
-                chance = min(chance, _BIAS_RANGE * biases.max())
-        bias = _BIAS_FLOOR * max(self.unit, noise) + max(_BIAS_MARGIN * grid, _BIAS_MARGIN * lasting + chance)
-        return Figures(MARGIN**2 * np.maximum(literal, luck + leaning), bias if noise < _NOISY else np.inf)
+        return np.asarray(MARGIN**2 * np.maximum(largest("literal"), luck + largest("leaning")))
+
+    def _most_bias(self, seen: Seen, deviations: float) -> float:
+        noise = float(np.sqrt(seen["literal"][0].squares[WHOLE] / self.statistics.signal))
+        # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
+        if self.unit == F32.unit or not noise < _NOISY:
+            return np.inf
+        sizes = {kind: np.abs([figures.bias for figures in some]) for kind, some in seen.items()}
+        luck = max(deviations, MARGIN) * np.sqrt(np.mean(sizes["shuffled"] ** 2)) if seen["shuffled"] else 0
+        if len(seen["shuffled"]) == max(_DEVIATIONS) and self.statistics.value.size >= _MANY:
+            luck = min(luck, _BIAS_RANGE * sizes["shuffled"].max())
+        literal, leaning = _BIAS_MARGIN * sizes["literal"].max(), _BIAS_MARGIN * sizes["leaning"].max(initial=0)
+        return float(_BIAS_FLOOR * max(self.unit, noise) + max(literal, leaning + luck))
 
     def excess(self, values: Array) -> Excess | None:
         """What is too large in a kernel's errors, if anything is."""
         figures = self.statistics.of(values)
         for seen in self._stages():
             enough = len(seen["shuffled"]) >= 8  # to guess the last limit, and stop where it is well away
-            if _within(figures, self._limits(seen, min(_DEVIATIONS.values()) * 0.7 if enough else 0)):
+            if _within(figures, self._limits(seen, _WELL_INSIDE if enough else 0)):
                 break
             deviations = _DEVIATIONS.get(len(seen["shuffled"]))
             if deviations and not _within(figures, limits := self._limits(seen, deviations)):

@@ -74,51 +74,62 @@ def rounded(
     `jitter` bounds the roundings of other ways to take the step, which have no favoured direction.
     """
     model = operands[0].model
-    dtype, error, tidy = model.steps, None, False
     if run := trace().simulation:
         if jitter is not None:
-            value = value + np.nan_to_num(
-                _JITTER * jitter * run.noise(np.abs(value) + jitter), nan=0, posinf=0, neginf=0
-            )
-        if whole * dtype.unit > 1:
-            value = _simulated(run, value, dtype, relative, model.underflow(dtype))
-        if run.leans and np.any(absolute):
-            # An odd function's error is odd too.
+            shake = _JITTER * jitter * run.noise(np.abs(value) + jitter)
+            value = value + np.nan_to_num(shake, posinf=0, neginf=0)
+        if whole * model.steps.unit > 1:
+            value = _simulated(run, value, model.steps, relative, model.underflow(model.steps))
+        if run.leans and np.any(absolute):  # an odd function's error is odd too
             value = value + absolute * (1 if run.number == 1 else run.lean("absolute") * np.sign(value))
+        result = Bounded(model, value, None, whole)
+        result.simulated = True
     else:
-        if jitter is not None:
-            absolute = absolute + jitter * (1 + model.step)
-        reach = _reach(value, unsigned, inherited)
-        limit = ceiling(model, dtype, reach)
-        tidy = all(operand.tidy for operand in operands) and is_tidy(model, value)
-        error = _own_error(reach, relative - model.narrowing if tidy else relative, model.underflow(dtype))
-        if inherited is not None:
-            error += inherited
-        error += absolute + F32.tiny  # subnormal results may be flushed
-        if tidy:  # rounding takes each end of the interval to the value, or as far as it was
-            ends = (np.abs((value + side * error).astype(dtype.numpy) - value) for side in (1, -1))
-            error = np.maximum(error, np.maximum(*ends))
-        if limit is not None:
-            error = np.where(np.abs(value) <= limit, error, np.where(_certain(operands, value), 0, np.inf))
-    result = Bounded(model, value, error, whole)
-    result.unsigned, result.tidy, result.simulated = unsigned, tidy, error is None
-    if dtype is not F32:
-        result.held = dtype
+        absolute = absolute if jitter is None else absolute + jitter * (1 + model.step)
+        result = _bounded(operands, value, _reach(value, unsigned, inherited), inherited, relative, absolute)
+        result.whole = whole
+    result.unsigned = unsigned
+    if model.steps is not F32:
+        result.held = model.steps
+    return result
+
+
+def _bounded(
+    operands: tuple[Bounded, ...],
+    value: Array,
+    reach: Array,
+    inherited: Array | None,
+    relative: float | Array,
+    absolute: float | Array,
+) -> Bounded:
+    model = operands[0].model
+    dtype = model.steps
+    limit = ceiling(model, dtype, reach)
+    tidy = all(operand.tidy for operand in operands) and is_tidy(model, value)
+    error = _own_error(reach, relative - model.narrowing if tidy else relative, model.underflow(dtype))
+    if inherited is not None:
+        error += inherited
+    error += absolute + F32.tiny  # subnormal results may be flushed
+    if tidy:  # the narrow rounding costs only what it does to the two ends of the interval
+        ends = (np.abs((value + side * error).astype(dtype.numpy) - value) for side in (1, -1))
+        error = np.maximum(error, np.maximum(*ends))
+    if limit is not None:
+        error = np.where(np.abs(value) <= limit, error, np.where(_certain(operands, value), 0, np.inf))
+    result = Bounded(model, value, error)
+    result.tidy = tidy
     return result
 
 
 def _certain(operands: tuple[Bounded, ...], value: Array) -> Array:
     """The results that are infinite or NaN in every kernel. Any other that is out of range has overflowed."""
     ieee = operands[0].model.ieee
-    exact, bounded = np.ones((2, *np.shape(value)), bool)
-    infinite, undefined = np.zeros((2, *np.shape(value)), bool)
+    exact, bounded, infinite, undefined = (np.full(np.shape(value), start) for start in (True, True, False, False))
     for operand in operands:
         known = operand.spread == 0
-        exact, bounded = exact & known & np.isfinite(operand.value), bounded & (operand.spread < np.inf)
-        infinite, undefined = (
-            infinite | (known & np.isinf(operand.value)),
-            undefined | (known & np.isnan(operand.value)),
-        )
+        exact &= known & np.isfinite(operand.value)
+        bounded &= operand.spread < np.inf
+        infinite |= known & np.isinf(operand.value)
+        undefined |= known & np.isnan(operand.value)
     # An infinity that came in exactly, as a mask's does, goes out exactly. NaN from inf - inf is the formula's own.
     certain = (infinite & np.isinf(value)) | (ieee & undefined) | (ieee & exact & ~np.isfinite(value))
     return np.asarray(certain & bounded)

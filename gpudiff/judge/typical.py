@@ -77,16 +77,16 @@ class Yardstick:
         return np.asarray(MARGIN**2 * np.maximum(largest("literal"), luck + largest("leaning")))
 
     def _most_bias(self, seen: Seen, deviations: float) -> float:
-        noise = float(np.sqrt(seen["literal"][0].squares[WHOLE] / self.statistics.signal))
+        noises = np.sqrt([f.squares[WHOLE] / self.statistics.signal for f in (*seen["literal"], *seen["shuffled"])])
         # In f32, another formula's lasting errors are as large as the roundings that a bias would have to beat.
-        if self.unit == F32.unit or not noise < _NOISY:
+        if self.unit == F32.unit or not noises.max() < _NOISY:
             return np.inf
         sizes = {kind: np.abs([figures.bias for figures in some]) for kind, some in seen.items()}
         luck = max(deviations, MARGIN) * np.sqrt(np.mean(sizes["shuffled"] ** 2)) if seen["shuffled"] else 0
         if len(seen["shuffled"]) == max(_DEVIATIONS) and self.statistics.value.size >= _MANY:
             luck = min(luck, _BIAS_RANGE * sizes["shuffled"].max())
         literal, leaning = _BIAS_MARGIN * sizes["literal"].max(), _BIAS_MARGIN * sizes["leaning"].max(initial=0)
-        return float(_BIAS_FLOOR * max(self.unit, noise) + max(literal, leaning + luck))
+        return float(_BIAS_FLOOR * max(self.unit, noises[0]) + max(literal, leaning + luck))
 
     def excess(self, values: Array) -> Excess | None:
         """What is too large in a kernel's errors, if anything is."""

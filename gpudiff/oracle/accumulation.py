@@ -33,7 +33,7 @@ def worst_case(model: Model, terms: Any) -> Any:
 
 def large_terms(model: Model, add_up: Linear, sizes: Sequence[Array], mass: Array) -> tuple[Array, Array]:
     """How many terms of each sum are large enough to round it, and the mass of the rest."""
-    share = 0 if model.conversion(model.accumulate) > model.accumulate.unit else model.accumulate.unit**2
+    share = 0 if model.truncates_sums else model.accumulate.unit**2
     large = [1.0 * (size > share * size.max(initial=0)) for size in sizes]
     return add_up(*large), np.abs(mass - add_up(*map(np.multiply, sizes, large)))
 

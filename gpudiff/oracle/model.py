@@ -83,6 +83,10 @@ class Model:
         own = self.accuracy("basic").ulps * self.ulp
         return max(own, self.conversion(self.arithmetic)) + self.narrowing
 
+    @cached_property
+    def truncates_sums(self) -> bool:
+        return self.conversion(self.accumulate) > self.accumulate.unit
+
     def conversion(self, dtype: DType) -> float:
         """The relative error of rounding to a dtype."""
         in_f16 = APIS[self.api].truncates_f16 if self.truncates_f16 is None else self.truncates_f16

@@ -59,10 +59,6 @@ def _vanishes(model: Model, mass: Array, terms: Any) -> Array:
     return np.asarray(mass < 4 * terms * underflow_of(model))
 
 
-def _truncates(model: Model) -> bool:
-    return model.conversion(model.accumulate) > model.accumulate.unit
-
-
 def _finished(model: Model, total: Array, whole: float, terms: int, one_signed: Array) -> Bounded:
     carry = model.accumulate.unit * (math.sqrt(terms) + terms * float(np.nan_to_num(one_signed).max(initial=0)) / 2)
     return finished(Bounded(model, total, None, whole), carry)
@@ -84,7 +80,7 @@ def sums(run: Simulation, x: Bounded, rows: Array, whole: float) -> Bounded:
     if whole * model.accumulate.unit <= 1 or not terms:
         total = exact
     elif run.leans:
-        lost = model.accumulate.unit * np.abs(rows.cumsum(-1)).sum(-1) if _truncates(model) else 0
+        lost = model.accumulate.unit * np.abs(rows.cumsum(-1)).sum(-1) if model.truncates_sums else 0
         total = np.where(_vanishes(model, mass, terms), 0, exact - np.copysign(lost, exact))
     else:
         total = _one_by_one(run, model, rows[..., :: -1 if run.number % 2 else 1], mass)[..., -1]
@@ -102,7 +98,7 @@ def running_sums(run: Simulation, x: Bounded, rows: Array) -> Bounded:
     if whole * model.accumulate.unit <= 1:
         total = exact
     elif run.leans:
-        lost = model.accumulate.unit * exact.cumsum(-1) if _truncates(model) else 0
+        lost = model.accumulate.unit * exact.cumsum(-1) if model.truncates_sums else 0
         total = np.where(_vanishes(model, mass[..., None], terms), 0, exact - lost)
     else:
         total = _one_by_one(run, model, rows, mass)
@@ -140,7 +136,7 @@ def products(
     elif run.leans:
         # Terms of one sign may all round alike, and more so where they are truncated.
         cores = model.operands != "f32" and model.accumulate is F32
-        share = 1 if _truncates(model) else cores * _TRUNCATION + _TRUNCATION_ONE_SIGNED * one_signed
+        share = 1 if model.truncates_sums else cores * _TRUNCATION + _TRUNCATION_ONE_SIGNED * one_signed
         error = -np.copysign(np.minimum(share * count * unit * partial, mass), exact)
         error = np.where(_vanishes(model, mass, count), -exact, error)
     else:

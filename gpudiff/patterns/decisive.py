@@ -26,11 +26,12 @@ def _summed(draw: Draw) -> tuple[int | None, list[str]]:
     own = {length for shape in shapes.values() for length in shape}
     length = max([n for n in own if lengths[n] > 1 and n > _SHORT] or own, default=0)
     having = {name: (np.prod(shape), len(shape)) for name, shape in shapes.items() if length in shape}
-    return _last_axis(draw.shape, length), [name for name, size in having.items() if size == max(having.values())]
+    axis = max((axis for axis, size in enumerate(draw.shape) if size == length), default=None)
+    return axis, [name for name, size in having.items() if size == max(having.values())]
 
 
-def _last_axis(shape: Shape, length: int) -> int | None:
-    return max((axis for axis, own in enumerate(shape) if own == length), default=None)
+def _without(shape: Shape, axis: int) -> Shape:
+    return (*shape[:axis], *shape[axis + 1 :])
 
 
 def _balanced(draw: Draw) -> Array:
@@ -43,8 +44,7 @@ def _balanced(draw: Draw) -> Array:
         shape = [1 if i == axis else length for i, length in enumerate(draw.shape)]
         return np.broadcast_to(draw.rng.choice(np.array([-1, 1], np.float32), shape), draw.shape).copy()
     length = draw.shape[axis]
-    lines = np.moveaxis(np.empty(draw.shape, bool), axis, -1).shape[:-1]
-    ones = length // 2 + draw.rng.integers(2, 4, (*lines, 1))
+    ones = length // 2 + draw.rng.integers(2, 4, (*_without(draw.shape, axis), 1))
     signs = np.where(np.arange(length) < ones, np.float32(1), np.float32(-1))
     return np.moveaxis(draw.rng.permuted(signs, axis=-1), -1, axis)
 
@@ -57,8 +57,8 @@ def _spikes(draw: Draw) -> Array:
     axis, largest = _summed(draw)
     if axis is None or draw.name != largest[0]:
         return draw.normal()
-    values = np.zeros(np.moveaxis(np.empty(draw.shape, bool), axis, -1).shape, np.float32)
-    length = values.shape[-1]
+    length = draw.shape[axis]
+    values = np.zeros((*_without(draw.shape, axis), length), np.float32)
     lines = values.reshape(-1, length)
     shape = (len(lines), min(_PROBES, -(-4 * _PROBES // len(lines))))
     tile = 2 << draw.rng.integers(max(length.bit_length() - 1, 1), size=shape)

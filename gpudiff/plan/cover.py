@@ -59,16 +59,13 @@ def plan(case: Case, effort: str) -> list[Setup]:
     extra = [(point, name, layout) for point in case.points for name in names[:2] for layout in layouts(case)]
     extra += [(point, names[0], "dense") for point in case.deep_points if effort == "deep"]
     setups += [sized(case, Setup(*parts)) for parts in extra]
-    for where in [[], *narrower.values()]:
-        setups += _Cover(case, case.where + where, effort, setups).decisive()
-    setups += [sized(case, Setup(point, name)) for point in case.points for name in _decisive(case)]
+    if decisive := [name for name in patterns(case) if name not in patterns(case, decisive=False)]:
+        for where in [[], *narrower.values()]:
+            setups += _Cover(case, case.where + where, effort, setups).decisive(decisive)
+        setups += [sized(case, Setup(point, name)) for point in case.points for name in decisive]
     if not setups:
         raise UserError("no point of the sweep meets `where`", case.where[0].place if case.where else case.sweep_place)
     return list({setup.name: setup for setup in setups}.values())
-
-
-def _decisive(case: Case) -> list[str]:
-    return [name for name in patterns(case) if name not in patterns(case, decisive=False)]
 
 
 class _Cover:
@@ -101,9 +98,9 @@ class _Cover:
                     self._reach(goal, insist=False)
         return self.made
 
-    def decisive(self) -> list[Setup]:
+    def decisive(self, names: list[str]) -> list[Setup]:
         """At each range's longest size. A narrow dtype hides a term from every other pattern, so it gets more sizes."""
-        if not (names := _decisive(self.case)) or not all(self.factors.values()):
+        if not all(self.factors.values()):
             return []
         choices = self._choices(min(max(map(len, self.lists.values()), default=1), _DECISIVE_CHOICES))
         if not self.ranges:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudiff.arena import PAGED, Arena
-from gpudiff.dtypes import DTYPES, Array, DType
+from gpudiff.dtypes import F16, Array, DType
 from gpudiff.plan.launch import FRONT, Buffer
 from gpudiff.plan.views import View
 from gpudiff.source.signature import round_up
@@ -23,7 +23,7 @@ _FILLS = {"f32": (0x7FC0_DE00, 0x7149_F200), "f16": (0x7E80, 0x7B80), "bf16": (0
 @cache
 def poison(dtype: DType, huge: bool, position: int, in_place: bool = False) -> Array:
     """One word of a buffer's fill. Each buffer has its own, so that a copy from one guard to another shows."""
-    dtype = DTYPES["f16"] if dtype.block > 1 else dtype
+    dtype = F16 if dtype.block > 1 else dtype
     size, mark = dtype.itemsize, 1 + position % 60
     word = _FILLS[dtype.name][huge] if dtype.is_float else int.from_bytes(bytes([0x42 if huge else 0xB5] * size))
     if in_place and dtype.is_float and not huge:  # a signalling NaN, which cannot be worked on and stay the same

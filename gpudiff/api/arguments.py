@@ -19,7 +19,7 @@ from gpudiff.errors import Place, UserError, suggest
 from gpudiff.formats import DTYPES, F32, Array, DType, find
 from gpudiff.ops import Op
 from gpudiff.ops.pytorch import by_names, is_pytorch, torch_op
-from gpudiff.oracle import Input, Model
+from gpudiff.oracle import Input, PrecisionModel
 from gpudiff.oracle.declared import model_of
 from gpudiff.text import count
 
@@ -147,7 +147,7 @@ def as_input(name: str, value: Any) -> Input:
     return Input(array.astype(dtype.numpy, copy=False), dtype)
 
 
-def checked_model(precision: Precision, types: tuple[DType, DType], api: str) -> Model:
+def checked_model(precision: Precision, types: tuple[DType, DType], api: str) -> PrecisionModel:
     if api not in get_args(Api):
         raise UserError(f"unknown api '{api}'{suggest(api, get_args(Api))}")
     try:

@@ -11,7 +11,7 @@ from gpudiff.engine.tasks import Task, in_shard
 from gpudiff.errors import UserError
 from gpudiff.filters import backend_of
 from gpudiff.formats import Array, Shape
-from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle import Input, PrecisionModel, Reference
 from gpudiff.oracle.reference import part_of
 from gpudiff.plan import large
 from gpudiff.plan.cover import sized, takes
@@ -145,7 +145,7 @@ def _outputs(scope: Scope, data: Mapping[str, Array]) -> dict[str, Array]:
     case = scope.case
     inputs = {name: Input(x, scope[name].type, True) for name, x in data.items()}
     dtypes = [scope.output_dtype(output) if scope.wants(output) else None for output in case.outputs.values()]
-    reference = Reference(case.op, inputs, scope.attrs(), dtypes, Model("ieee"), case.op_place)
+    reference = Reference(case.op, inputs, scope.attrs(), dtypes, PrecisionModel("ieee"), case.op_place)
     found = {name: np.empty(shape) for name, shape in zip(case.outputs, reference.shapes, strict=True)}
     for region, blocks in reference.blocks():
         for array, block in zip(found.values(), blocks, strict=True):

@@ -9,7 +9,7 @@ from msgspec import UNSET
 from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.formats import F64
 from gpudiff.judge.verdict import compare
-from gpudiff.oracle import Model
+from gpudiff.oracle import PrecisionModel
 from gpudiff.results.model import Check, KernelEntry, Measured, loosest
 
 _PRECISIONS: dict[Measured, dict[str, Any]] = {"f32": {"intermediates": "f32"}, "mixed": {}}
@@ -42,7 +42,7 @@ def _fits(trial: Trial, attempt: Attempt, rung: Measured) -> bool:
     return all(answer.wrong is None for answer in answers)
 
 
-def _judges_alike(trial: Trial, one: Model, other: Model) -> bool:
+def _judges_alike(trial: Trial, one: PrecisionModel, other: PrecisionModel) -> bool:
     """Says whether two models give the same budgets. What is `pinned` matters only inside a graph, and to f64."""
     if trial.case.graph or any(given.dtype is F64 for given in trial.inputs.values()):
         return one == other

@@ -12,7 +12,7 @@ from gpudiff.engine.tasks import Batch, Task
 from gpudiff.errors import UserError
 from gpudiff.judge.verdict import Answer
 from gpudiff.ops.pytorch import TorchOp
-from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle import Input, PrecisionModel, Reference
 from gpudiff.oracle.declared import as_compiled, declared, default_types, model_of
 from gpudiff.patterns import NAN
 from gpudiff.plan.bind import dispatches
@@ -39,7 +39,7 @@ class Attempt:
     check: Check
     kernel: Kernel
     device: DeviceInfo
-    model: Model
+    model: PrecisionModel
     programs: list[Program] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
@@ -93,10 +93,10 @@ class Trial:
             if self.scope.on(kernel, None).unmet(self.case.where + kernel.where) is None
         ]
 
-    def model(self, precision: dict[str, Any], device: DeviceInfo, programs: Sequence[Program] = ()) -> Model:
+    def model(self, precision: dict[str, Any], device: DeviceInfo, programs: Sequence[Program] = ()) -> PrecisionModel:
         return as_compiled(model_of(precision, self._drawn.types, device.api, device.truncates), programs)
 
-    def reference(self, model: Model) -> Reference:
+    def reference(self, model: PrecisionModel) -> Reference:
         return self._reference.under(model)
 
     def _check(self, kernel: Kernel, device: DeviceInfo) -> Check:

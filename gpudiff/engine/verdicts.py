@@ -4,7 +4,7 @@ from gpudiff.backends import backend
 from gpudiff.backends.launching import CUT_SHORT
 from gpudiff.engine.trial import Attempt, Outcomes, Trial
 from gpudiff.judge.verdict import Answer, compare, conclude
-from gpudiff.oracle import Model
+from gpudiff.oracle import PrecisionModel
 from gpudiff.plan.launch import Launch
 from gpudiff.workers.arena import Arena
 from gpudiff.workers.protocol import Outcome
@@ -38,7 +38,7 @@ def _answer(trial: Trial, attempt: Attempt, launch: Launch, outcome: Outcome, re
 
 def _compare(trial: Trial) -> None:
     """Compares the trial's answers with the reference, which is evaluated once for each precision model."""
-    by_model: dict[Model, list[Answer]] = {}
+    by_model: dict[PrecisionModel, list[Answer]] = {}
     for attempt in trial.attempts:
         by_model.setdefault(attempt.model, []).extend(attempt.answers)
     for model, shared in by_model.items():

@@ -14,7 +14,7 @@ from gpudiff.graph.mapping import BoundOp, Node
 from gpudiff.graph.steps import Definitions, Graph, names_read
 from gpudiff.graph.tensors import Unsupported, as_input, dtype_of, need
 from gpudiff.ops import Op
-from gpudiff.oracle import Input, Model
+from gpudiff.oracle import Input, PrecisionModel
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.tensors import entered
 from gpudiff.oracle.trace import trace
@@ -34,9 +34,9 @@ class Composed:
 
     def __call__(self, /, **arrays: Any) -> tuple[Any, ...]:
         if not all(isinstance(array, Bounded) for array in arrays.values()):
-            tensors = {name: entered(Model("ieee"), as_input(array)) for name, array in arrays.items()}
+            tensors = {name: entered(PrecisionModel("ieee"), as_input(array)) for name, array in arrays.items()}
             return tuple(result.data for result in self(**tensors))
-        model = trace().model or Model("ieee")
+        model = trace().model or PrecisionModel("ieee")
         narrower = any(dtype is F32 and arrays[name].held for name, dtype in self.dtypes.items())
         inputs = [Input(arrays[name], dtype) for name, dtype in self.dtypes.items()]
         results = Evaluation(model, narrower and model.storage is not F32).run(self.graph, inputs, {})

@@ -17,7 +17,7 @@ from gpudiff.graph import mapping
 from gpudiff.graph.mapping import Formula, Node
 from gpudiff.graph.steps import Graph, Step, type_proto
 from gpudiff.graph.tensors import Unsupported, dtype_of, need
-from gpudiff.oracle import Input, Model
+from gpudiff.oracle import Input, PrecisionModel
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.declared import default_types, for_types
 from gpudiff.oracle.tensors import entered, passed_on, rescaled
@@ -41,7 +41,7 @@ class Subgraph:
 class Evaluation:
     """`narrower` says that the caller's tensors are narrower than the graph declares, and so may any step be."""
 
-    def __init__(self, model: Model, narrower: bool = False) -> None:
+    def __init__(self, model: PrecisionModel, narrower: bool = False) -> None:
         self.model, self.narrower = model, narrower
 
     def run(self, graph: Graph, inputs: Sequence[Input | None], outer: Values) -> list[Input]:
@@ -76,7 +76,7 @@ class Evaluation:
             weights = weights._replace(data=rescaled(_under(model, weights.data)))  # type: ignore[arg-type]
         return Node(node.step, [x, weights, *rest])
 
-    def _model(self, inputs: Sequence[DType], outputs: Sequence[DType | None]) -> Model:
+    def _model(self, inputs: Sequence[DType], outputs: Sequence[DType | None]) -> PrecisionModel:
         types = default_types(inputs, outputs)
         return self.model if self.narrower and types == (F32, F32) else for_types(self.model, types)
 
@@ -113,7 +113,7 @@ class Evaluation:
             return Subgraph(value, lambda inputs: self.run(value, inputs, values))
         return self._constant(value) if isinstance(value, Input) else value
 
-    def _tensor(self, result: Any, dtype: DType | None, model: Model, given: Sequence[DType]) -> Input:
+    def _tensor(self, result: Any, dtype: DType | None, model: PrecisionModel, given: Sequence[DType]) -> Input:
         """A node's result as the next node reads it."""
         if isinstance(result, Input):
             result, dtype = result.data, result.dtype
@@ -137,7 +137,7 @@ def _exact_if_held(result: Input, node: Node) -> Input:
     return result._replace(data=Bounded(x.model, x.data)) if held else result  # type: ignore[arg-type]
 
 
-def _under(model: Model, data: Any) -> Any:
+def _under(model: PrecisionModel, data: Any) -> Any:
     if isinstance(data, list):
         return [item.under(model) for item in data]
     return data.under(model) if isinstance(data, Bounded) else Bounded(model, data)

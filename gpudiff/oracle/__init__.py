@@ -13,7 +13,7 @@ from gpudiff.oracle import (  # noqa: F401
     sums,
     writing,
 )
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.reference import Expected, Input, Reference
 
-__all__ = ["Expected", "Input", "Model", "Reference"]
+__all__ = ["Expected", "Input", "PrecisionModel", "Reference"]

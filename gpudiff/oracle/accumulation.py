@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudiff.formats import F32, Array
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.rounding import ceiling, rounded
 from gpudiff.oracle.trace import trace
 
@@ -21,7 +21,7 @@ _WALK = 5
 SHORT = 24  # up to here the walk is no shorter than the worst case
 
 
-def worst_case(model: Model, terms: Any) -> Any:
+def worst_case(model: PrecisionModel, terms: Any) -> Any:
     """The relative error of a sum in any order, even one that truncates: 2n u, compounded.
 
     An addition loses no more than the term that it adds, and a tree of them is shallow, so it never passes 2.
@@ -31,14 +31,14 @@ def worst_case(model: Model, terms: Any) -> Any:
     return np.minimum(np.expm1(np.minimum(2 * terms * model.accumulate.unit, 2)), 2)
 
 
-def large_terms(model: Model, add_up: Linear, sizes: Sequence[Array], mass: Array) -> tuple[Array, Array]:
+def large_terms(model: PrecisionModel, add_up: Linear, sizes: Sequence[Array], mass: Array) -> tuple[Array, Array]:
     """How many terms of each sum are large enough to round it, and the mass of the rest."""
     share = 0 if model.truncates_sums else model.accumulate.unit**2
     large = [1.0 * (size > share * size.max(initial=0)) for size in sizes]
     return add_up(*large), np.abs(mass - add_up(*map(np.multiply, sizes, large)))
 
 
-def of_few_terms(model: Model, add_up: Linear, sizes: Sequence[Array], mass: Array) -> Array:
+def of_few_terms(model: PrecisionModel, add_up: Linear, sizes: Sequence[Array], mass: Array) -> Array:
     """A bound for a narrow accumulator where a few terms decide: each of the rest can cost no more than itself."""
     terms, rest = large_terms(model, add_up, sizes, mass)
     return np.asarray(worst_case(model, terms) * mass + 2 * rest)
@@ -59,7 +59,7 @@ def _partners(terms: int) -> Array:
     return partners
 
 
-def likely(model: Model, rows: Array, mass: Array) -> Array:
+def likely(model: PrecisionModel, rows: Array, mass: Array) -> Array:
     """A sharper bound for the sum of each row, measured from how its terms can round.
 
     Roundings stop being independent in two ways. Terms that are equal, as far as the accumulator can
@@ -89,7 +89,7 @@ def likely(model: Model, rows: Array, mass: Array) -> Array:
 
 
 def accumulated(
-    model: Model, value: Array, error: Array, mass: Array, terms: Any, whole: float, tidy: bool = False
+    model: PrecisionModel, value: Array, error: Array, mass: Array, terms: Any, whole: float, tidy: bool = False
 ) -> Bounded:
     """A sum, from the bound on its roundings."""
     dtype = model.accumulate
@@ -120,7 +120,7 @@ def finished(total: Bounded, carry: float) -> Bounded:
     return total
 
 
-def underflow_of(model: Model) -> float:
+def underflow_of(model: PrecisionModel) -> float:
     """What one term may lose by being too small."""
     return max(model.underflow(model.accumulate), model.underflow(model.arithmetic))
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from gpudiff.formats import F16, Array, DType
 from gpudiff.oracle.methods import ArrayMethods
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.rules import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Unbounded
 from gpudiff.oracle.ties import Ties
 from gpudiff.oracle.trace import trace
@@ -41,7 +41,7 @@ class Bounded(ArrayMethods):
     base: "Bounded | None" = None  # the array that this one is a view of
     views: "list[tuple[ref[Bounded], Callable[[Array], Array]]] | None" = None  # each with how it was taken
 
-    def __init__(self, model: Model, data: Any, error: Any = None, whole: float = math.inf) -> None:
+    def __init__(self, model: PrecisionModel, data: Any, error: Any = None, whole: float = math.inf) -> None:
         self.model = model
         # Exact data stays in its storage type until it is computed with, so a gather never widens a table.
         self.data: Array = np.asarray(data)
@@ -99,7 +99,7 @@ class Bounded(ArrayMethods):
         """Integers or booleans, which every kernel computes exactly."""
         return self.data.dtype.kind in "iub"
 
-    def under(self, model: Model, copy: bool = False) -> "Bounded":
+    def under(self, model: PrecisionModel, copy: bool = False) -> "Bounded":
         """The same numbers and all that is known of them, for steps at another precision. It shares their memory."""
         if model is self.model and not copy:
             return self

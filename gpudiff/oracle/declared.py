@@ -9,7 +9,7 @@ from gpudiff.case import Kernel
 from gpudiff.errors import UserError
 from gpudiff.formats import DTYPES, F22, F32, FLOATS, DType, find
 from gpudiff.oracle.accuracy import overrides
-from gpudiff.oracle.model import OPERAND_UNITS, Model
+from gpudiff.oracle.precision import OPERAND_UNITS, PrecisionModel
 from gpudiff.plan.launch import Program
 from gpudiff.plan.scope import Scope
 
@@ -69,12 +69,12 @@ def _narrowest(choices: Collection[DType]) -> DType:
     return max(choices, key=lambda dtype: dtype.unit, default=F32)
 
 
-_model = lru_cache(maxsize=256)(Model)  # a model works out its figures once
+_model = lru_cache(maxsize=256)(PrecisionModel)  # a model works out its figures once
 
 
 def model_of(
     precision: dict[str, Any], types: tuple[DType, DType], api: str, truncates: Mapping[str, bool] = {}
-) -> Model:
+) -> PrecisionModel:
     """`types` are the `default_types`. `truncates` is what is known of the device's rounding, by dtype."""
     intermediates = precision.get("intermediates")
     storage, operands = (F32, F32) if intermediates == "f32" else types
@@ -98,13 +98,13 @@ def model_of(
 
 
 @lru_cache(maxsize=256)
-def for_types(model: Model, types: tuple[DType, DType]) -> Model:
+def for_types(model: PrecisionModel, types: tuple[DType, DType]) -> PrecisionModel:
     """The model for one node of a graph, whose own tensors have these `default_types`. Declarations still hold."""
     defaults: dict[str, Any] = {"storage": types[0], "operands": types[1].name}
     return dataclasses.replace(model, **{name: x for name, x in defaults.items() if name not in model.pinned})
 
 
-def as_compiled(model: Model, programs: Iterable[Program]) -> Model:
+def as_compiled(model: PrecisionModel, programs: Iterable[Program]) -> PrecisionModel:
     """Adds to a model what the sources and their options ask of the compiler."""
     for program in programs:
         model = _as_compiled(model, program.trimmed or program.text, program.options)
@@ -112,7 +112,7 @@ def as_compiled(model: Model, programs: Iterable[Program]) -> Model:
 
 
 @lru_cache(maxsize=1024)
-def _as_compiled(model: Model, source: str, options: tuple[str, ...]) -> Model:
+def _as_compiled(model: PrecisionModel, source: str, options: tuple[str, ...]) -> PrecisionModel:
     asked = dataclasses.replace(
         model,
         overrides=tuple(sorted({*model.overrides, *overrides(source, options)})),

@@ -11,7 +11,7 @@ from gpudiff.formats import DTYPES, F16, F32, Array
 from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import Linear, worst_case
 from gpudiff.oracle.bounded import Bounded, all_discrete, lift_all
-from gpudiff.oracle.model import OPERAND_UNITS
+from gpudiff.oracle.precision import OPERAND_UNITS
 from gpudiff.oracle.rounding import limited, narrowed
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.simulated_sums import Axes

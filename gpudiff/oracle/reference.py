@@ -18,7 +18,7 @@ from gpudiff.ops.record import Axes
 from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.minifloats import as_output
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.rounding import converted
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.tensors import Input as Input
@@ -97,7 +97,7 @@ class Reference:
         inputs: Mapping[str, Input],
         attrs: Mapping[str, Any],
         outputs: list[DType | None],
-        model: Model,
+        model: PrecisionModel,
         place: Place | None = None,
         keeps_nan: bool = False,
     ) -> None:
@@ -115,14 +115,14 @@ class Reference:
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
         self._first: list[Expected | None] | None = None
-        self._others: dict[Model, Reference] = {}
+        self._others: dict[PrecisionModel, Reference] = {}
         cut = len(self.regions[0])
         self.shapes: list[Shape] = [
             () if block is None else (*self.extents[:cut], *block.value.shape[cut:])
             for block in self.block(self.regions[0])
         ]
 
-    def under(self, model: Model) -> "Reference":
+    def under(self, model: PrecisionModel) -> "Reference":
         """The same op and inputs at another precision."""
         if model is self.model or model == self.model:
             return self

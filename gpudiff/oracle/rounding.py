@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudiff.formats import F16, F32, F64, Array, DType
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.trace import trace
 
@@ -32,7 +32,7 @@ def _own_error(reach: Array, relative: float | Array, underflow: float) -> Array
     return reach
 
 
-def ceiling(model: Model, dtype: DType, sizes: Array) -> float | None:
+def ceiling(model: PrecisionModel, dtype: DType, sizes: Array) -> float | None:
     """The limit above which a step in this dtype has no bound, if any of its magnitudes passes that."""
     if (largest := sizes.max(initial=0)) <= dtype.limits[1]:
         return None
@@ -44,7 +44,7 @@ def ceiling(model: Model, dtype: DType, sizes: Array) -> float | None:
     return np.finfo(np.float64).max if notes.unlimited else limit
 
 
-def is_tidy(model: Model, value: Array) -> bool:
+def is_tidy(model: PrecisionModel, value: Array) -> bool:
     """Whether the narrow type holds all of these so nearly that rounding to it costs next to nothing."""
     if not 0 < model.narrowing <= model.steps.unit:
         return False

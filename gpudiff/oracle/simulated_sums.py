@@ -13,7 +13,7 @@ import numpy as np
 from gpudiff.formats import F32, Array
 from gpudiff.oracle.accumulation import Linear, finished, large_terms, underflow_of
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.simulation import Simulation
 
 Axes = Sequence[int]
@@ -49,22 +49,22 @@ def _whole(whole: float, largest: Array, squares: Array, mass: Array) -> float:
     return min(whole, float(reach.max(initial=0))) if whole < math.inf else whole
 
 
-def _noise(run: Simulation, model: Model, terms: Any, partial: Array, key: Array) -> Array:
+def _noise(run: Simulation, model: PrecisionModel, terms: Any, partial: Array, key: Array) -> Array:
     """The roundings of partial sums with this RMS."""
     return np.asarray(_ROUNDING * model.accumulate.unit * np.sqrt(terms + 1) * partial * run.normal(key))
 
 
-def _vanishes(model: Model, mass: Array, terms: Any) -> Array:
+def _vanishes(model: PrecisionModel, mass: Array, terms: Any) -> Array:
     """The sums whose terms may all underflow."""
     return np.asarray(mass < 4 * terms * underflow_of(model))
 
 
-def _finished(model: Model, total: Array, whole: float, terms: int, one_signed: Array) -> Bounded:
+def _finished(model: PrecisionModel, total: Array, whole: float, terms: int, one_signed: Array) -> Bounded:
     carry = model.accumulate.unit * (math.sqrt(terms) + terms * float(np.nan_to_num(one_signed).max(initial=0)) / 2)
     return finished(Bounded(model, total, None, whole), carry)
 
 
-def _one_by_one(run: Simulation, model: Model, rows: Array, mass: Array) -> Array:
+def _one_by_one(run: Simulation, model: PrecisionModel, rows: Array, mass: Array) -> Array:
     """The running sums, really rounded."""
     # Scaled down by a power of two where f16 would overflow.
     scale = np.ldexp(run.stretch, -(np.frexp(mass)[1] - 14).clip(0))[..., None]
@@ -107,7 +107,7 @@ def running_sums(run: Simulation, x: Bounded, rows: Array) -> Bounded:
 
 def products(
     run: Simulation,
-    model: Model,
+    model: PrecisionModel,
     add_up: Linear,
     values: list[Array],
     terms: int,

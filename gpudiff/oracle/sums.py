@@ -11,7 +11,7 @@ from gpudiff.formats import F32, Array
 from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import SHORT, accumulated, note_sum, worst_case
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.rounding import ceiling, limited, rounded
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.simulation import rounded_to_bits
@@ -75,7 +75,7 @@ def sum_(x: Bounded, axis: Axis = None, *, keepdims: bool = False) -> Bounded:
     return _sum(x, axis, keepdims, 0)[0]
 
 
-def _count_error(model: Model, terms: int) -> float:
+def _count_error(model: PrecisionModel, terms: int) -> float:
     """A kernel may round n, or 1 / n, to its narrow type."""
     if not model.narrowing or not terms or model.narrowing > model.steps.unit:
         return model.narrowing

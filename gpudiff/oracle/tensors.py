@@ -9,7 +9,7 @@ from gpudiff.formats import F32, F64, Array, DType, Minifloat
 from gpudiff.oracle.arithmetic import astype
 from gpudiff.oracle.bounded import Bounded, largest_integer
 from gpudiff.oracle.minifloats import round_to
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.rounding import converted, narrowed, rounded
 from gpudiff.oracle.trace import trace
 
@@ -22,7 +22,7 @@ class Input(NamedTuple):
     drawn: bool = False  # by gpudiff, so it holds no subnormals
 
 
-def entered(model: Model, given: Input, is_table: bool = False) -> Bounded:
+def entered(model: PrecisionModel, given: Input, is_table: bool = False) -> Bounded:
     """An input as a kernel reads it. A large table is not looked at: storing its copies allows for their flushing."""
     data, dtype, drawn = given
     if dtype.block > 1:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.simulation import Simulation
 
 
@@ -13,7 +13,7 @@ from gpudiff.oracle.simulation import Simulation
 class Trace:
     simulation: Simulation | None = None  # steps make errors, and carry no bounds
     unlimited: bool = False  # no step overflows
-    model: Model | None = None  # of the whole op, for one that has no tensor to take it from
+    model: PrecisionModel | None = None  # of the whole op, for one that has no tensor to take it from
 
     terms: int = 1  # of the longest sum
     slack: float = 1.0  # the most by which a sum's bound exceeds its typical error

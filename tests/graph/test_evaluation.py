@@ -13,7 +13,7 @@ from support.one_node import normal
 from gpudiff import graph
 from gpudiff.formats import F16, F32
 from gpudiff.ops import built_in
-from gpudiff.oracle import Model, Reference
+from gpudiff.oracle import PrecisionModel, Reference
 from gpudiff.oracle.declared import model_of
 
 
@@ -225,7 +225,7 @@ def test_a_graph_as_an_op_survives_pickling_and_keeps_its_names():
     with_weights(model, x1=np.float32([1, 2, 3]))
     op = pickle.loads(pickle.dumps(graph.as_op(model, "graph.onnx")))
     assert op.tensors == ["input.1"]
-    reference = Reference(op, {"input.1": graph.as_input(np.float32([1, 1, 1]))}, {}, [F32], Model("ieee"))
+    reference = Reference(op, {"input.1": graph.as_input(np.float32([1, 1, 1]))}, {}, [F32], PrecisionModel("ieee"))
     assert (
         reference.block(())[0].value.tolist() == op.function(**{"input.1": np.ones(3, "f4")})[0].tolist() == [2, 3, 4]
     )

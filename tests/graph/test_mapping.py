@@ -16,7 +16,7 @@ from gpudiff.backends.onnx_ops import forms
 from gpudiff.case import load_case
 from gpudiff.graph import mapping
 from gpudiff.ops import built_in
-from gpudiff.oracle import Model, Reference
+from gpudiff.oracle import PrecisionModel, Reference
 from gpudiff.plan.launch import OpNode
 from gpudiff.plan.views import View, dense_strides
 
@@ -77,7 +77,7 @@ def test_a_written_node_fits_its_schema_and_reads_back_as_the_same_values(name):
         inputs, attrs, outputs = drawn(case, "normal", rng)
         if any(x.dtype.block > 1 for x in inputs.values()):
             continue
-        ours = Reference(case.op, inputs, attrs, outputs, Model("ieee"))
+        ours = Reference(case.op, inputs, attrs, outputs, PrecisionModel("ieee"))
         for made in written(case.op, inputs, attrs, outputs):
             tried += 1
             for node in (node for node in made.graph.node if not node.domain):
@@ -88,7 +88,7 @@ def test_a_written_node_fits_its_schema_and_reads_back_as_the_same_values(name):
             dtypes = [None] * 4
             for output, place in call.outputs.items():
                 dtypes[place] = outputs[int(output[1])]
-            theirs = Reference(call.op, call.inputs, call.attrs, dtypes, Model("ieee"))
+            theirs = Reference(call.op, call.inputs, call.attrs, dtypes, PrecisionModel("ieee"))
             for output, place in call.outputs.items():
                 np.testing.assert_allclose(values(theirs, place), values(ours, int(output[1])), 1e-5, 1e-6)
 

@@ -11,7 +11,7 @@ from gpudiff import formats
 from gpudiff.graph import as_input
 from gpudiff.graph.mapping import links
 from gpudiff.ops import built_in
-from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle import Input, PrecisionModel, Reference
 from gpudiff.patterns import Draw, generate
 
 # Their own modules check these.
@@ -23,7 +23,7 @@ def check(name, inputs, attrs, expected):
     """The outside source is one more kernel, and must lie inside the budget."""
     expected = [as_input(np.asarray(array)) for array in expected]
     inputs = {key: value if isinstance(value, Input) else as_input(value) for key, value in inputs.items()}
-    reference = Reference(built_in()[name], inputs, attrs, [x.dtype for x in expected], Model("opencl"))
+    reference = Reference(built_in()[name], inputs, attrs, [x.dtype for x in expected], PrecisionModel("opencl"))
     assert reference.shapes == [x.data.shape for x in expected]
     for region, blocks in reference.blocks():
         for block, (data, _, _) in zip(blocks, expected, strict=True):

@@ -12,7 +12,7 @@ from gpudiff.errors import UserError
 from gpudiff.formats import DTYPES, F32
 from gpudiff.ops import attention as attention_module
 from gpudiff.ops import built_in
-from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle import Input, PrecisionModel, Reference
 from gpudiff.patterns import Draw, generate
 
 ATTENTION_INPUTS = ("q", "k", "v", "attn_mask", "past_key", "past_value")
@@ -22,7 +22,7 @@ def evaluate(op, inputs, outputs=(F32,), **attrs):
     """Each output's value and budget. An input is an array, or an Input where numpy has no such dtype."""
     by_numpy = {dtype.numpy: dtype for dtype in DTYPES.values() if not dtype.packed}
     given = {name: x if isinstance(x, Input) else Input(x, by_numpy[x.dtype]) for name, x in inputs.items()}
-    reference = Reference(built_in()[op], given, attrs, list(outputs), Model("opencl"))
+    reference = Reference(built_in()[op], given, attrs, list(outputs), PrecisionModel("opencl"))
     results = [(np.empty(shape), np.empty(shape)) for shape in reference.shapes]
     for region, blocks in reference.blocks():
         for (value, budget), block in zip(results, blocks, strict=True):

@@ -14,7 +14,7 @@ from gpudiff import formats
 from gpudiff.case import load_case
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.ops import built_in
-from gpudiff.oracle import Input, Model, Reference, reference
+from gpudiff.oracle import Input, PrecisionModel, Reference, reference
 from gpudiff.oracle.declared import default_types, model_of
 from gpudiff.patterns import DECISIVE, Draw, generate
 
@@ -30,7 +30,7 @@ def test_the_budget_holds_in_f32(case):
     rng, judged = np.random.default_rng(zlib.crc32(case.name.encode())), []
     for pattern in case.op.pattern_names * 2:
         inputs, attrs, outputs = drawn(case, pattern, rng)
-        references = {api: Reference(case.op, inputs, attrs, outputs, Model(api)) for api in APIS}
+        references = {api: Reference(case.op, inputs, attrs, outputs, PrecisionModel(api)) for api in APIS}
         for style in STYLES:
             with np.errstate(all="ignore"):
                 results = emulate(case.op, inputs, attrs, style)
@@ -64,9 +64,9 @@ def assert_same_in_blocks(monkeypatch):
     def check(op, inputs, attrs, outputs):
         with monkeypatch.context() as patch:
             patch.setattr(reference, "BLOCK_ELEMENTS", 1 << 40)
-            whole = Reference(op, inputs, attrs, outputs, Model("opencl"))
+            whole = Reference(op, inputs, attrs, outputs, PrecisionModel("opencl"))
             patch.setattr(reference, "BLOCK_ELEMENTS", max(x.data.size for x in inputs.values()) // 5 or 1)
-            cut = Reference(op, inputs, attrs, outputs, Model("opencl"))
+            cut = Reference(op, inputs, attrs, outputs, PrecisionModel("opencl"))
         assert cut.shapes == whole.shapes
         ((_, expected),) = whole.blocks()
         for region, blocks in cut.blocks():
@@ -119,6 +119,6 @@ def test_bytes_mean_the_same_as_floats(name, dtype):
     values = []
     for held in (dtype, formats.F32):
         inputs = floats | {key: Input(x.astype(held.numpy), held) for key, x in codes.items()}
-        blocks = Reference(case.op, inputs, attrs, outputs, Model("opencl")).blocks()
+        blocks = Reference(case.op, inputs, attrs, outputs, PrecisionModel("opencl")).blocks()
         values.append(np.concatenate([block.value.ravel() for _, (block,) in blocks]))
     np.testing.assert_allclose(*values, rtol=1e-9, atol=1e-12)

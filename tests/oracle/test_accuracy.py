@@ -7,7 +7,7 @@ from support.half_kernels import F, held
 
 from gpudiff import check
 from gpudiff.formats import F16
-from gpudiff.oracle import Model
+from gpudiff.oracle import PrecisionModel
 from gpudiff.oracle.accuracy import APIS, FAST, overrides
 
 X = np.linspace(0.1, 3, 200, dtype=F)
@@ -51,7 +51,7 @@ def test_metal_may_reassociate():
 
 
 def test_a_device_may_only_truncate_f16():
-    assert Model("opencl", truncates_f16=True).conversion(F16) == 2 * Model("opencl").conversion(F16)
+    assert PrecisionModel("opencl", truncates_f16=True).conversion(F16) == 2 * PrecisionModel("opencl").conversion(F16)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from gpudiff.formats import DTYPES, F32
 from gpudiff.ops import built_in
-from gpudiff.oracle import Input, Model, Reference, reference
+from gpudiff.oracle import Input, PrecisionModel, Reference, reference
 
 RNG = np.random.default_rng(0)
 SHAPES = {
@@ -35,9 +35,9 @@ def drawn(name, scale=1):
 @pytest.mark.parametrize("scale", [1, 3000])
 def test_less_precision_never_narrows_a_budget(name, scale):
     inputs = drawn(name, scale)
-    value, full, _ = evaluate(name, Model("opencl"), inputs)
+    value, full, _ = evaluate(name, PrecisionModel("opencl"), inputs)
     for accumulate, intermediates, operands in itertools.product(["f32", "f16", "bf16"], repeat=3):
-        model = Model("opencl", DTYPES[accumulate], DTYPES[intermediates], operands)
+        model = PrecisionModel("opencl", DTYPES[accumulate], DTYPES[intermediates], operands)
         same, budget, _ = evaluate(name, model, inputs)
         assert np.array_equal(same, value)
         assert not (budget < 0.99 * full).any()
@@ -46,9 +46,9 @@ def test_less_precision_never_narrows_a_budget(name, scale):
 @pytest.mark.parametrize("name", SHAPES)
 def test_blocks_give_what_the_whole_does(name, monkeypatch):
     inputs = drawn(name)
-    *whole, _ = evaluate(name, Model("wgsl"), inputs)
+    *whole, _ = evaluate(name, PrecisionModel("wgsl"), inputs)
     monkeypatch.setattr(reference, "BLOCK_ELEMENTS", 64)
-    *pieced, blocks = evaluate(name, Model("wgsl"), inputs)
+    *pieced, blocks = evaluate(name, PrecisionModel("wgsl"), inputs)
     assert blocks > 1
     np.testing.assert_allclose(pieced, whole, rtol=1e-6)
 
@@ -56,6 +56,6 @@ def test_blocks_give_what_the_whole_does(name, monkeypatch):
 def test_a_sine_in_f16_may_reduce_its_range_in_f16():
     x = np.arange(1, 252, dtype=np.float16)
     turns = x * np.float16(1 / (2 * np.pi))
-    value, budget, _ = evaluate("sin", Model("wgsl", intermediates=DTYPES["f16"]), {"x": x.astype(np.float32)})
+    value, budget, _ = evaluate("sin", PrecisionModel("wgsl", intermediates=DTYPES["f16"]), {"x": x.astype(np.float32)})
     assert (np.abs(np.sin(2 * np.pi * turns.astype(np.float64)) - value) <= budget).all()
     assert budget[0] < 0.02

@@ -14,7 +14,7 @@ from support.emulation import as_input, fails, judge, passes
 from gpudiff import formats
 from gpudiff.errors import UserError
 from gpudiff.ops import Op
-from gpudiff.oracle import Model, Reference
+from gpudiff.oracle import PrecisionModel, Reference
 
 RNG = np.random.default_rng(0)
 X, W = RNG.standard_normal((2, 6, 8), np.float32)
@@ -221,7 +221,7 @@ REFUSED = {
 def test_dropping_the_budget_is_an_error_at_its_line(text, function):
     op = Op("mine", function, file=__file__)
     with pytest.raises(UserError, match=text) as caught:
-        Reference(op, {"x": as_input(X)}, {}, [formats.F32], Model("opencl"))
+        Reference(op, {"x": as_input(X)}, {}, [formats.F32], PrecisionModel("opencl"))
     assert 0 <= caught.value.place.line - function.__code__.co_firstlineno <= 1
 
 

@@ -8,7 +8,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gpudiff import formats
 from gpudiff.ops import Op
-from gpudiff.oracle import Input, Model, Reference
+from gpudiff.oracle import Input, PrecisionModel, Reference
 
 F = np.float32
 APIS = ("wgsl", "opencl", "cuda")
@@ -193,7 +193,7 @@ def judge(op, answer, *, api="opencl", attrs=None, **arrays):
     """The errors over the budgets of one output. A plain function is run as a user's op."""
     op = op if isinstance(op, Op) else Op("mine", op, file="mine.py")
     inputs = {name: as_input(array) for name, array in arrays.items()}
-    reference = Reference(op, inputs, attrs or {}, [as_input(answer).dtype], Model(api))
+    reference = Reference(op, inputs, attrs or {}, [as_input(answer).dtype], PrecisionModel(api))
     return ratios(reference, [answer])[0]
 
 

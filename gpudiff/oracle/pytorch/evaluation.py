@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 from gpudiff.formats import F32, Array, DType, Shape
 from gpudiff.formats.tensors import dtype_of
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.pytorch import generic
 from gpudiff.oracle.pytorch.generic import AtenCall
 from gpudiff.oracle.pytorch.record import READERS, Recording, Slot, Step
@@ -58,7 +58,7 @@ class Evaluation:
 
     def __init__(self, recording: Recording, inputs: Mapping[str, Bounded], common: set[DType], choices: Choices):
         self.recording, self.common, self.choices = recording, common, choices
-        self.model: Model = next(iter(inputs.values())).model
+        self.model: PrecisionModel = next(iter(inputs.values())).model
         self.done = 0  # steps
         self.is_undecided = False  # the reference took a branch that rounding could tip
         slots = recording.inputs
@@ -141,7 +141,7 @@ class Evaluation:
             elif slot.storage in self._from_inputs and x.spread.any():
                 raise Unbounded("turning a computed tensor into a Python number would drop its budget; keep the tensor")
 
-    def _typed(self, step: Step, model: Model, result: Any, slot: Slot) -> Any:
+    def _typed(self, step: Step, model: PrecisionModel, result: Any, slot: Slot) -> Any:
         """Returns a result in its slot's shape and kind, with the rounding that the reference itself makes."""
         if not math.prod(slot.shape):
             return self.read(slot)
@@ -169,7 +169,7 @@ def _is_narrow(slot: Slot) -> bool:
     return bool(slot.dtype.is_floating_point and slot.dtype.itemsize < 4)
 
 
-def _under(model: Model, x: Bounded) -> Bounded:
+def _under(model: PrecisionModel, x: Bounded) -> Bounded:
     if x.model is not model:
         x = _shallow(x)
         x.model = model

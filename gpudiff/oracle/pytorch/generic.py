@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from gpudiff.formats import Array
 from gpudiff.formats.tensors import to_tensor
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.products import contract
 from gpudiff.oracle.rounding import rounded
 from gpudiff.oracle.trace import trace
@@ -58,7 +58,7 @@ class AtenCall(NamedTuple):
     name: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    model: Model
+    model: PrecisionModel
     data: list[Bounded]  # the operands that hold values, as opposed to indices or masks
 
     @property
@@ -91,7 +91,7 @@ class AtenCall(NamedTuple):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def unjudged(model: Model, values: Array, where: Any = True) -> Bounded:
+def unjudged(model: PrecisionModel, values: Array, where: Any = True) -> Bounded:
     trace().erratic = True
     return Bounded(model, values.astype(np.float64), None if trace().simulation else np.where(where, np.inf, 0))
 
@@ -223,7 +223,7 @@ def _or_nan(run: Callable[..., list[Any]], data: list[Array]) -> list[Any]:
         return []
 
 
-def _estimated(model: Model, value: Any, move: Any, pointwise: bool) -> Bounded | None:
+def _estimated(model: PrecisionModel, value: Any, move: Any, pointwise: bool) -> Bounded | None:
     if not isinstance(value, np.ndarray):
         return None
     move = np.broadcast_to(np.where(move < np.inf, move, np.inf), value.shape)

@@ -7,7 +7,7 @@ import torch
 
 from gpudiff.formats.tensors import dtype_of, to_array
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.pytorch import formulas, generic
 from gpudiff.oracle.pytorch.generic import AtenCall
 from gpudiff.oracle.pytorch.record import Slot, Step
@@ -70,7 +70,7 @@ def _in_float64(call: AtenCall, step: Step) -> AtenCall:
     return call._replace(kwargs=call.kwargs | {"dtype": torch.float64}) if floats and takes_dtype else call
 
 
-def _constant(model: Model, tensor: torch.Tensor) -> Any:
+def _constant(model: PrecisionModel, tensor: torch.Tensor) -> Any:
     values = to_array(tensor)
     if not tensor.is_floating_point():
         return Bounded(model, values)

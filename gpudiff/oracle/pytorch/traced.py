@@ -15,7 +15,7 @@ from gpudiff.formats import Array, DType
 from gpudiff.formats.tensors import to_tensor
 from gpudiff.ops import Op
 from gpudiff.oracle.bounded import Bounded
-from gpudiff.oracle.model import Model
+from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.pytorch import formulas, generic
 from gpudiff.oracle.pytorch.evaluation import Choices, Evaluation
 from gpudiff.oracle.pytorch.record import Recording, Slot, Step, record
@@ -39,7 +39,7 @@ class Traced:
         self._op, self._inputs = op, inputs
         self._common = {given.dtype for given in inputs.values()}.intersection(filter(None, outputs))
         self._recording: Recording | None = None
-        self._choices: dict[Model, Choices] = {}
+        self._choices: dict[PrecisionModel, Choices] = {}
 
     def __call__(self, **arguments: Any) -> list[Bounded | None]:
         arrays = {name: arguments.pop(name) for name in self._inputs}

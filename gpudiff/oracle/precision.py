@@ -11,7 +11,7 @@ OPERAND_UNITS = {"tf32": 2.0**-10, "q8": 1 / 254 + 2.0**-11}
 
 
 @dataclass(frozen=True)
-class Model:
+class PrecisionModel:
     """Kernels with equal models share one evaluation of the oracle."""
 
     api: str

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpudiff.api.arguments import as_input
 from gpudiff.api.pairing import Pair
-from gpudiff.case import Case, Kernel, Point, Tensor, schema
+from gpudiff.case import Case, Kernel, Point, TensorSpec, schema
 from gpudiff.case.expression import CONSTANTS, Constant, Expression
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.formats import Array, Shape
@@ -55,7 +55,7 @@ def case_of(pair: Pair, free: Freedom, kernel: Kernel) -> tuple[Case, Point]:
     names = [EXAMPLE, "extremes", *_ENDS] if pair.only_chooses else [EXAMPLE]
     own_patterns = {**pair.op.patterns, **{name: dict.fromkeys(inputs, name) for name in names}}
     outputs = {
-        name: Tensor(name, place, Constant(output.dtype.name, place), _dense(place), [], into=output.into)
+        name: TensorSpec(name, place, Constant(output.dtype.name, place), _dense(place), [], into=output.into)
         for name, output in pair.outputs.items()
     }
     case = Case(
@@ -133,7 +133,7 @@ def _dense(place: Place) -> schema.Layout:
     return schema.Layout(lines={"": place})
 
 
-def _input(pair: Pair, name: str, axes: list[Expression], free: Freedom, place: Place) -> Tensor:
+def _input(pair: Pair, name: str, axes: list[Expression], free: Freedom, place: Place) -> TensorSpec:
     layout, example = _dense(place), pair.examples[name]
     if (kind := free.layouts.get(name)) is None:
         layout.strides = _strides((pair.arguments | pair.state)[name], axes, place)
@@ -142,7 +142,7 @@ def _input(pair: Pair, name: str, axes: list[Expression], free: Freedom, place: 
     else:
         layout.kind = kind
     shape = Expression(f"[{', '.join(axis.text for axis in axes)}]", place)
-    tensor = Tensor(name, place, Constant(example.dtype.name, place), layout, [], shape)
+    tensor = TensorSpec(name, place, Constant(example.dtype.name, place), layout, [], shape)
     if isinstance(ends := free.values.get(name), tuple) and len(ends) == 2:
         low, high = (Expression(end, place) if isinstance(end, str) else _limit(end, place) for end in ends)
         tensor.domain = schema.Values(min=low, max=high, lines={"": place})

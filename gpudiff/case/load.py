@@ -10,12 +10,7 @@ from gpudiff import formats
 from gpudiff.backends import MODEL_RUNTIMES, RUNTIMES
 from gpudiff.case import schema
 from gpudiff.case.convert import convert
-from gpudiff.case.document import beside, read_document
-from gpudiff.case.expression import Constant, Expression
-from gpudiff.case.find import find_cases
-from gpudiff.case.graph_file import GraphFile, is_graph, read_graph
-from gpudiff.case.graph_keys import with_defaults
-from gpudiff.case.model import (
+from gpudiff.case.data import (
     BACKEND_BY_SUFFIX,
     FUNCTION_SUFFIX,
     Case,
@@ -23,9 +18,14 @@ from gpudiff.case.model import (
     ModelCase,
     Pass,
     Point,
-    Tensor,
+    TensorSpec,
     open_array,
 )
+from gpudiff.case.document import beside, read_document
+from gpudiff.case.expression import Constant, Expression
+from gpudiff.case.find import find_cases
+from gpudiff.case.graph_file import GraphFile, is_graph, read_graph
+from gpudiff.case.graph_keys import with_defaults
 from gpudiff.case.named_op import named_op
 from gpudiff.case.validation import check_case, check_model_case
 from gpudiff.errors import Place, UserError, suggest
@@ -147,14 +147,14 @@ def _point(given: Point, sweep: dict[str, schema.Range | list[Any]], place: Plac
     return first | {name: _canonical(value) for name, value in given.items()}
 
 
-def _tensor(name: str, given: schema.TensorKeys, **more: Any) -> Tensor:
+def _tensor(name: str, given: schema.TensorKeys, **more: Any) -> TensorSpec:
     layout = given.layout
     if not isinstance(layout, schema.Layout):
         layout = schema.Layout(kind=layout, lines={"": given.at("layout")})
-    return Tensor(name, given.at(), given.dtype, layout, _listed(given.where), **more)
+    return TensorSpec(name, given.at(), given.dtype, layout, _listed(given.where), **more)
 
 
-def _input(name: str, given: schema.InputKeys) -> Tensor:
+def _input(name: str, given: schema.InputKeys) -> TensorSpec:
     tensor, values = _tensor(name, given, shape=given.shape), given.values
     if not isinstance(values, schema.Values):
         tensor.patterns = [] if values is None else _listed(values)

@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from gpudiff import formats
 from gpudiff.backends import MODEL_RUNTIMES, backend
+from gpudiff.case.data import Case, Kernel, ModelCase, Pass
 from gpudiff.case.expression import CONSTANTS, Constant, Expression, ListOf
-from gpudiff.case.model import Case, Kernel, ModelCase, Pass
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.languages import LANGUAGES
 from gpudiff.ops import Op

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
-from gpudiff.case import Tensor
+from gpudiff.case import TensorSpec
 from gpudiff.errors import UserError
 from gpudiff.formats import Array
 from gpudiff.patterns import UNREAD, Domain, Draw, generate, stored
@@ -67,7 +67,7 @@ def _takes_poison(scope: Scope, name: str) -> bool:
     return dtype.has_nan and dtype.block == 1 and not (tensor.domain or tensor.layout.buffer or tensor.layout.strides)
 
 
-def _drawn(tensor: Tensor, draw: Draw, scope: Scope, room: Array | None) -> Array:
+def _drawn(tensor: TensorSpec, draw: Draw, scope: Scope, room: Array | None) -> Array:
     rule = scope.case.op.inputs.get(tensor.name)
     if (given := tensor.domain) is None:
         return stored(rule(draw), draw.dtype) if callable(rule) else generate(draw, rule, room)
@@ -87,7 +87,7 @@ def _drawn(tensor: Tensor, draw: Draw, scope: Scope, room: Array | None) -> Arra
     return np.array(rows, draw.dtype.numpy).reshape(draw.shape)
 
 
-def _captured(tensor: Tensor, array: Array, view: View) -> Array:
+def _captured(tensor: TensorSpec, array: Array, view: View) -> Array:
     dtype = view.type
     if array.dtype.kind == "V" and array.dtype.itemsize == dtype.itemsize:  # as numpy saves bf16
         array = array.view(dtype.numpy)

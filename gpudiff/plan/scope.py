@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpudiff import formats
-from gpudiff.case import Case, Kernel, Point, Tensor
+from gpudiff.case import Case, Kernel, Point, TensorSpec
 from gpudiff.case.expression import CONSTANTS, Expression
 from gpudiff.case.validation import check_attr
 from gpudiff.errors import Place, UserError, suggest
@@ -75,7 +75,7 @@ class Scope(dict[str, Any]):
             raise UserError(f"unknown dtype '{name}'{suggest(name, DTYPES)}", expression.place)
         return found
 
-    def output_dtype(self, output: Tensor) -> DType:
+    def output_dtype(self, output: TensorSpec) -> DType:
         if output.into:
             return self.dtype(output.dtype, self[output.into].type)
         types = [view.type for view in self.inputs().values()] or [F32]
@@ -83,7 +83,7 @@ class Scope(dict[str, Any]):
         floats = (dtype for dtype in types if dtype.is_float and not dtype.coarse)
         return self.dtype(output.dtype, next(floats, first))
 
-    def wants(self, tensor: Tensor) -> bool:
+    def wants(self, tensor: TensorSpec) -> bool:
         return all(condition(self) for condition in tensor.where)
 
     def __missing__(self, name: str) -> Any:
@@ -135,7 +135,7 @@ class Scope(dict[str, Any]):
                 shared.setdefault(tensor.layout.buffer, []).append(tensor.name)
         return shared
 
-    def _tensor(self, tensor: Tensor) -> View:
+    def _tensor(self, tensor: TensorSpec) -> View:
         name = tensor.name
         if not self.wants(tensor):
             return View(name, name, self.dtype(tensor.dtype), (), 0, (), present=False)
@@ -157,7 +157,7 @@ class Scope(dict[str, Any]):
             raise UserError(message, tensor.place)
         return dataclasses.replace(host, name=name)
 
-    def _placed(self, tensor: Tensor, dtype: DType, shape: Shape) -> View:
+    def _placed(self, tensor: TensorSpec, dtype: DType, shape: Shape) -> View:
         layout = tensor.layout
         if dtype.block > 1 and (not shape or shape[-1] % dtype.block or tensor.shape is None):
             message = f"{dtype.name} is for inputs whose last axis is a multiple of {dtype.block}"

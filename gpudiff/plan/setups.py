@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from gpudiff.case import BaseCase, Case, Kernel, ModelCase, Point, Tensor
+from gpudiff.case import BaseCase, Case, Kernel, ModelCase, Point, TensorSpec
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError, suggest
 from gpudiff.ops.pytorch import TorchOp
@@ -83,7 +83,7 @@ def _may_skip_elements(case: Case) -> bool:
     return bool(case.attrs) or any(_is_always_integer(case, tensor) for tensor in case.inputs.values())
 
 
-def _is_always_integer(case: Case, tensor: Tensor) -> bool:
+def _is_always_integer(case: Case, tensor: TensorSpec) -> bool:
     """Whether the tensor holds integers or quantised blocks, whatever the point."""
     try:
         dtype = Scope(case, {}).dtype(tensor.dtype)

@@ -25,7 +25,7 @@ BACKEND_BY_SUFFIX[FUNCTION_SUFFIX] = next(name for name in NAMES if backend(name
 
 
 @dataclass(eq=False)
-class Tensor:
+class TensorSpec:
     name: str
     place: Place
     dtype: Expression | None
@@ -117,8 +117,8 @@ class Case(BaseCase):
     op: Op
     op_place: Place
     let: dict[str, Expression]
-    inputs: dict[str, Tensor]
-    outputs: dict[str, Tensor]
+    inputs: dict[str, TensorSpec]
+    outputs: dict[str, TensorSpec]
     attrs: dict[str, Expression]
     graph: GraphFile | None = None  # where that is the op
 

@@ -83,7 +83,7 @@ def _dry_run(case: Case, planned: Iterable[Task]) -> Iterator[Attempt]:
     """Prepare each task's launches, and start none."""
     arenas = Arena(), Arena()
     for task in planned:
-        devices = {device: _stand_in(device) for _, device in task.targets}
+        devices = {device: _stand_in(device) for _, device in task.cells}
         (trial,) = prepare(case, Batch([task], devices, seed=0, repeats=1), arenas)
         yield from trial.attempts
 
@@ -96,7 +96,7 @@ def _representative(case: Case, planned: list[Task]) -> Iterator[Task]:
         listed = [(name, point[name]) for name, values in case.sweep.items() if isinstance(values, list)]
         sizes = [(name, size > 1, size > 64, size % 2) for name, size in point.items() if (name, size) not in listed]
         traits = {task.setup.layout, *listed, *sizes, *itertools.combinations(listed, 2)}
-        traits |= {(kernel, *value) for kernel, _ in task.targets for value in [(), *listed]}
+        traits |= {(kernel, *value) for kernel, _ in task.cells for value in [(), *listed]}
         if task.setup.size <= _MAX_ELEMENTS and not traits <= seen:
             seen |= traits
             yield task

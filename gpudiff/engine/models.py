@@ -86,10 +86,10 @@ class ModelChecker:
             for setup in setups
             if in_shard(case, setup, self.options.shard)
         ]
-        self._total += sum(len(targets) for _, targets in runs) * len(model.nodes)
-        for setup, targets in runs:
+        self._total += sum(len(cells) for _, cells in runs) * len(model.nodes)
+        for setup, cells in runs:
             inputs = draw(model, setup.point, self.options.seed, given)
-            rejections = [self._run(case, model, setup, inputs, kernel, device) for kernel, device in targets]
+            rejections = [self._run(case, model, setup, inputs, kernel, device) for kernel, device in cells]
             if any(rejections) and all(why is not None for why in rejections):
                 raise _unfit_inputs(case, inputs, next(filter(None, rejections)), drawn=len(given) < len(inputs))
 

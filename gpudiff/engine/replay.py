@@ -36,12 +36,12 @@ def _tasks_of(work: Sequence[tuple[Case, list[Task]]], device: str, name: str) -
         for kernel in case.kernels
         if f"{case.name}/{kernel.name}" == name
     )
-    return case, [Task(task.setup, [(kernel, device)]) for task in tasks if (kernel, device) in task.targets]
+    return case, [Task(task.setup, [(kernel, device)]) for task in tasks if (kernel, device) in task.cells]
 
 
 def _replay(session: Session, case: Case, tasks: list[Task], options: Options, record: Record) -> Check | None:
     """Runs all of a kernel's checks in one fresh worker, until that gives an unbroken run or a death to blame on it."""
-    kernel, device = tasks[0].targets[0]
+    kernel, device = tasks[0].cells[0]
     history = {(device, f"{case.name}/{kernel}"): record}
     while record.doubts and record.lost is None:  # only a kill leaves a doubt here, and enough of those are a failure
         record.doubts.clear()

@@ -141,7 +141,7 @@ def _check_ops(
         )
         results.kernels += [describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
 
-    total = sum(len(task.targets) for _, own in work for task in own)
+    total = sum(len(task.cells) for _, own in work for task in own)
     finished: dict[int, list[model.Check]] = {}
     done = 0
     history: History = {}

@@ -79,7 +79,7 @@ class Session:
         return schedule(batches, self._arenas, partial(self._launch, options.patience, history))
 
     def _batch(self, tasks: list[Task], options: Options, nudged: bool = False) -> Batch:
-        devices = {device: self.info(device) for task in tasks for _, device in task.targets}
+        devices = {device: self.info(device) for task in tasks for _, device in task.cells}
         return Batch(tasks, devices, options.seed, options.repeats, nudged)
 
     def _launch(self, patience: Patience, history: History, arenas: Arenas, launches: "Launches") -> "Outcomes":

@@ -28,9 +28,9 @@ _HELD = 1 << 15  # of a larger setup's values and budgets, a job holds only the 
 
 class Task(NamedTuple):
     setup: Setup
-    targets: list[tuple[str, str]]  # kernel names and device ids
+    cells: list[tuple[str, str]]  # kernel names and device ids
     enlargement: Enlargement | None = None  # the device repeats the setup's inputs up to this
-    unwatched: Collection[tuple[str, str]] = ()  # the targets that run without their device's race detector
+    unwatched: Collection[tuple[str, str]] = ()  # the cells that run without their device's race detector
 
 
 class Batch(NamedTuple):
@@ -45,7 +45,7 @@ def tasks(
     case: Case, kernels: list[Kernel], setups: list[Setup], devices: list[DeviceInfo], effort: str = "normal"
 ) -> list[Task]:
     found = [Task(setup, []) for setup in setups]
-    watched: set[tuple[int, str, str]] = set()  # a task's id, and a target
+    watched: set[tuple[int, str, str]] = set()  # a task's id, and a cell
     for kernel in kernels:
         own = [device for device in devices if device.backend == kernel.backend]
         taken = [task for task in found if own and (not kernel.where or takes(case, kernel, task.setup))]
@@ -61,13 +61,13 @@ def tasks(
                 Scope(case, {}).on(kernel, device).unmet(c for c in case.where + kernel.where if c.names == {"device"})
             )
             for task in chosen[:1] if never else chosen:
-                task.targets.append((kernel.name, device.id))
+                task.cells.append((kernel.name, device.id))
             if device.detects_races:
                 watched.update((id(task), kernel.name, device.id) for task in _few(taken, math.inf, WATCHED[effort]))
     return [
-        task._replace(unwatched=[target for target in task.targets if (id(task), *target) not in watched])
+        task._replace(unwatched=[cell for cell in task.cells if (id(task), *cell) not in watched])
         for task in found
-        if task.targets
+        if task.cells
     ]
 
 
@@ -107,10 +107,10 @@ def batched(tasks: Iterable[Task]) -> Iterator[list[Task]]:
     elements = launches = 0
     for task in tasks:
         size = max(min(task.setup.size, _HELD), task.setup.size // 4)
-        elements, launches = elements + size, launches + len(task.targets)
+        elements, launches = elements + size, launches + len(task.cells)
         if batch and (elements > BATCH_ELEMENTS or launches > BATCH_LAUNCHES):
             yield batch
-            batch, elements, launches = [], size, len(task.targets)
+            batch, elements, launches = [], size, len(task.cells)
         batch.append(task)
     if batch:
         yield batch

@@ -68,11 +68,11 @@ class _Drawn:
         self.dtypes = [scope.output_dtype(output) if scope.wants(output) else None for output in case.outputs.values()]
         self.types = default_types((view.type for view in self.views.values()), self.dtypes)
         kernels = {kernel.name: kernel for kernel in case.kernels}
-        pairs = [(kernels[kernel], batch.devices[device]) for kernel, device in task.targets]
-        self.targets = [(kernel, device, declared(kernel, scope.on(kernel, device))) for kernel, device in pairs]
+        pairs = [(kernels[kernel], batch.devices[device]) for kernel, device in task.cells]
+        self.cells = [(kernel, device, declared(kernel, scope.on(kernel, device))) for kernel, device in pairs]
 
     def reference(self) -> Reference:
-        case, (_, device, precision) = self.scope.case, self.targets[0]
+        case, (_, device, precision) = self.scope.case, self.cells[0]
         model = model_of(precision, self.types, device.api, device.truncates)
         keeps_nan = NAN in patterns(case)[self.setup.values].values()
         return Reference(case.op, self.inputs, self.attrs, self.dtypes, model, case.op_place, keeps_nan)
@@ -89,7 +89,7 @@ class Trial:
         self.outputs: list[View] = [self.scope[name] for name in self.case.outputs]
         self.attempts = [
             self._attempt(kernel, device, precision, repeats)
-            for kernel, device, precision in drawn.targets
+            for kernel, device, precision in drawn.cells
             if self.scope.on(kernel, None).unmet(self.case.where + kernel.where) is None
         ]
 

@@ -37,9 +37,9 @@ class Subject:
         return f"{self.case.name}/{self.kernel.name}"
 
     def trials(self, session: Session, options: Options, kernels: list[Kernel], setups: list[Setup]) -> list[Trial]:
-        targets = [(kernel.name, self.device.id) for kernel in kernels]
+        cells = [(kernel.name, self.device.id) for kernel in kernels]
         case = dataclasses.replace(self.case, kernels=kernels)
-        return session.trials(case, [Task(setup, targets) for setup in setups], options)
+        return session.trials(case, [Task(setup, cells) for setup in setups], options)
 
     def prove(self, session: Session) -> None:
         """Runs the kernel unmutated, to see that it passes, how long it takes, and which code is live."""

@@ -7,7 +7,7 @@ from support import ROOT
 
 # Each may import those before it.
 FLOW = [
-    *("errors", "text", "shell", "filters", "parallel", "files", "formats", "patterns"),
+    *("errors", "text", "shell", "filters", "parallel", "files", "reads", "formats", "patterns"),
     *("ops", "languages", "case", "plan", "oracle", "graph", "backends", "workers", "results", "judge"),
     *("models", "engine", "gate", "reports", "tools", "api", "cli", "pytest_cases", "pytest_plugin"),
 ]

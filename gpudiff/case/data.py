@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Kernel:
     place: Place
     where: list[Expression]
     precision: Precision
-    expect: str
+    expect: Literal["pass", "fail"]
     expect_on: list[str]
     note: str
     passes: list[Pass] = field(default_factory=list)  # none for a runtime

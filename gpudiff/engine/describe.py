@@ -1,7 +1,7 @@
 """A kernel as the results record it."""
 
 from gpudiff.backends import backend
-from gpudiff.case import Case, Kernel
+from gpudiff.case import BaseCase, Case, Kernel
 from gpudiff.engine.coverage import coverage
 from gpudiff.engine.tasks import tasks
 from gpudiff.errors import UserError
@@ -13,6 +13,20 @@ from gpudiff.plan.programs import source
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup
 from gpudiff.results import model
+
+
+def kernel_entry(case: BaseCase, kernel: Kernel, setups: list[Setup]) -> model.KernelEntry:
+    """Returns what is recorded of any kernel, whether its case has an op or a model."""
+    return model.KernelEntry(
+        case=case.name,
+        name=kernel.name,
+        backend=kernel.backend,
+        expect=kernel.expect,
+        expect_on=kernel.expect_on,
+        note=kernel.note,
+        precision=declared(kernel, None),
+        coverage=coverage(case, kernel, setups),
+    )
 
 
 def describe(
@@ -30,17 +44,7 @@ def describe(
             except UserError:  # its defines need an output's shape; the launch reports any real mistake
                 continue
     sources |= files
-    defines = {name: value.text for step in kernel.passes for name, value in step.defines.items()}
-    return model.KernelEntry(
-        case=case.name,
-        name=kernel.name,
-        backend=kernel.backend,
-        expect="fail" if kernel.expect == "fail" else "pass",
-        expect_on=kernel.expect_on,
-        note=kernel.note,
-        precision=declared(kernel, None),
-        defines=defines,
-        sources=list(files),
-        coverage=coverage(case, kernel, setups),
-        uncrossed=uncrossed(case, kernel, setups),
-    )
+    entry = kernel_entry(case, kernel, setups)
+    entry.defines = {name: value.text for step in kernel.passes for name, value in step.defines.items()}
+    entry.sources, entry.uncrossed = list(files), uncrossed(case, kernel, setups)
+    return entry

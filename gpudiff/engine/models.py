@@ -2,23 +2,25 @@
 
 import contextlib
 import dataclasses
+import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from gpudiff.backends.launching import Fault, Skip
 from gpudiff.case import Kernel, ModelCase, Point
-from gpudiff.engine.coverage import coverage
+from gpudiff.engine.describe import kernel_entry
 from gpudiff.engine.job import DETAILS
 from gpudiff.engine.options import Options
 from gpudiff.engine.session import Session
 from gpudiff.engine.tasks import in_shard
 from gpudiff.errors import Place, UserError
+from gpudiff.filters import EFFORTS
 from gpudiff.formats import Array
 from gpudiff.models.capture import NotCaptured, Rejected, Runtime, capture
 from gpudiff.models.file import ModelFile
@@ -26,14 +28,14 @@ from gpudiff.models.inputs import draw, read_inputs
 from gpudiff.models.load import staged
 from gpudiff.models.outputs import control
 from gpudiff.models.overflow import blame_overflows
-from gpudiff.models.points import points
+from gpudiff.models.points import ModelScope, points
 from gpudiff.models.regions import Judge, NodeRegion
 from gpudiff.models.verdicts import JudgedNode, judge_nodes
 from gpudiff.oracle.declared import declared
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.graphs import options_of
 from gpudiff.plan.setups import Setup, check_id
-from gpudiff.results.model import CaseEntry, Check, KernelEntry, Results
+from gpudiff.results.model import CaseEntry, Check, Results
 from gpudiff.results.nodes import WHOLE_MODEL, by_cause
 
 _SECONDS = 600  # for one run of a model, which may first compile hundreds of kernels
@@ -57,7 +59,24 @@ def planned(case: ModelCase, scratch: Path, options: Options) -> tuple[ModelFile
         if options.dims.get(axis) != sizes[axis]:
             raise UserError(f"the inputs set '{axis}' to {sizes[axis]}, so it cannot be chosen", Place(str(file)))
     chosen = points(case, model, sizes | dict(options.dims), options.effort)
+    for kernel in case.kernels:
+        # The command's own sizes or effort may leave a runtime out, but the case must not.
+        others = (point for effort in EFFORTS for point in points(case, model, {} if options.inputs else sizes, effort))
+        _require_point(kernel, itertools.chain(chosen, others))
+        _precision(kernel, chosen[0])
     return model, given, [Setup(point, "given" if file else "drawn") for point in chosen]
+
+
+def _require_point(kernel: Kernel, tried: Iterable[Point]) -> None:
+    if all(ModelScope(point).unmet(kernel.where) for point in tried):
+        text = " and ".join(condition.text for condition in kernel.where)
+        message = f"no point of the sweep meets `where: {text}`, so '{kernel.name}' can never be checked"
+        raise UserError(message, kernel.where[0].place)
+
+
+def _precision(kernel: Kernel, point: Point) -> dict[str, Any]:
+    scope: Any = ModelScope(point)
+    return declared(kernel, scope)
 
 
 class ModelChecker:
@@ -80,9 +99,12 @@ class ModelChecker:
 
     def check(self, case: ModelCase, kernels: list[Kernel], devices: Sequence[DeviceInfo]) -> None:
         model, given, setups = planned(case, self.cleanup.enter_context(_scratch()), self.options)
-        self._describe(case, kernels, setups)
+        self.results.cases.append(CaseEntry(case.name, str(case.path), "model", case.title, case.origin))
+        swept = dataclasses.replace(case, sweep={axis: [] for axis in setups[0].point} | case.sweep)
+        self.results.kernels += [kernel_entry(swept, kernel, setups) for kernel in kernels]
+        pairs = [(kernel, device) for kernel in kernels for device in devices if device.backend == kernel.backend]
         runs = [
-            (setup, [(k, d) for k in kernels for d in devices if d.backend == k.backend and _takes(k, setup.point, d)])
+            (setup, [(kernel, device) for kernel, device in pairs if not ModelScope(setup.point).unmet(kernel.where)])
             for setup in setups
             if in_shard(case, setup, self.options.shard)
         ]
@@ -92,15 +114,6 @@ class ModelChecker:
             rejections = [self._run(case, model, setup, inputs, kernel, device) for kernel, device in cells]
             if any(rejections) and all(why is not None for why in rejections):
                 raise _unfit_inputs(case, inputs, next(filter(None, rejections)), drawn=len(given) < len(inputs))
-
-    def _describe(self, case: ModelCase, kernels: list[Kernel], setups: list[Setup]) -> None:
-        self.results.cases.append(CaseEntry(case.name, str(case.path), "model", case.title, case.origin))
-        swept = dataclasses.replace(case, sweep={axis: [] for axis in setups[0].point} | case.sweep)
-        for kernel in kernels:
-            record = KernelEntry(case.name, kernel.name, kernel.backend, note=kernel.note)
-            record.expect, record.expect_on = "fail" if kernel.expect == "fail" else "pass", kernel.expect_on
-            record.precision, record.coverage = declared(kernel, None), coverage(swept, kernel, setups)
-            self.results.kernels.append(record)
 
     def _run(
         self,
@@ -112,7 +125,7 @@ class ModelChecker:
         device: DeviceInfo,
     ) -> str | None:
         """Returns None if the model ran. Else the runtime's error, which is empty where the inputs are not in doubt."""
-        supervisor, precision = self.session.workers.supervisors[device.id], declared(kernel, None)
+        supervisor, precision = self.session.workers.supervisors[device.id], _precision(kernel, setup.point)
         seconds, done = self.options.timeout or _SECONDS, self._done + len(model.nodes)
         runtime = Runtime(
             lambda run: supervisor.call(methodcaller("run_model", run), seconds), precision, options_of(kernel, {})
@@ -121,6 +134,8 @@ class ModelChecker:
         self.progress(self._done, self._total)
         with contextlib.ExitStack() as scratch:
             try:
+                if condition := ModelScope(setup.point, device=device).unmet(case.where + kernel.where):
+                    raise Skip(f"the device does not meet `{condition.text}`")
                 judge = Judge(capture(runtime, model, inputs, scratch.enter_context(_scratch())), device, precision)
             except Skip as skip:
                 whole.reason, rejection = str(skip), ""
@@ -178,10 +193,6 @@ class ModelChecker:
 def _scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="gpudiff-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
-
-
-def _takes(kernel: Kernel, point: Point, device: DeviceInfo) -> bool:
-    return all(test(point | {"device": device}) for test in kernel.where)
 
 
 def _unfit_inputs(case: ModelCase, inputs: Mapping[str, Array], error: str, drawn: bool) -> UserError:

@@ -2,15 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from onnx import ValueInfoProto, helper
 
 from gpudiff.case import ModelCase, Point
+from gpudiff.case.expression import CONSTANTS, Expression
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError, suggest
-from gpudiff.formats import Shape
+from gpudiff.formats import Shape, find
 from gpudiff.models.file import ModelFile
 from gpudiff.plan.sizes import sizes
 
@@ -22,6 +24,18 @@ _TOKENS, _SAMPLES = 37, 4001
 _FROM_A_RANGE = {"quick": 2, "normal": 5, "deep": 24}
 _OPEN_END = {"quick": 65, "normal": 257, "deep": 1025}  # every node of a whole model is judged at each size
 _MOST_POINTS = 1000
+
+
+class ModelScope(dict[str, Any]):
+    """The names that a model's case sees: a point's sizes, the constants, and perhaps `device`."""
+
+    def __missing__(self, name: str) -> Any:
+        return dtype.name if (dtype := find(name)) else CONSTANTS[name]
+
+    def unmet(self, conditions: Iterable[Expression]) -> Expression | None:
+        """Returns the first condition that is false. With no device, one that needs it counts as true."""
+        decided = (test for test in conditions if "device" in self or "device" not in test.names)
+        return next((test for test in decided if not test(self)), None)
 
 
 def axes_of(value: ValueInfoProto) -> list[Axis]:
@@ -56,7 +70,7 @@ def points(case: ModelCase, model: ModelFile, fixed: Mapping[str, int], effort: 
     ]
     chosen += case.points + (case.deep_points if effort == "deep" else [])
     whole = [base | given for given in (point | dict(fixed) for point in chosen) for base in _nearest(usual, given)]
-    found = {tuple(point.items()): point for point in whole if all(test(point) for test in case.where)}
+    found = {tuple(point.items()): point for point in whole if not ModelScope(point).unmet(case.where)}
     if not found:
         raise UserError("no point of the sweep meets `where`", case.where[0].place)
     return list(found.values())

@@ -49,6 +49,34 @@ def test_a_case_sweeps_the_axes_in_shards_and_passes_the_gate(cli, write, model)
     assert cli("run", "case.yaml", "--device", CPU, "--baseline", "baseline.json").code == 1
 
 
+@pytest.mark.parametrize("command", ["run", "validate"])
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("where: sequence > 40", "no point of the sweep meets `where: sequence > 40`, so 'other' can never be checked"),
+        ("where: seqence > 4", "there is no entry 'seqence'"),
+        ("precision: {intermediates: f99}", "there is no entry 'f99'"),
+        ("precision: {operands: i8}", "'operands' cannot be i8"),
+    ],
+)
+def test_a_mistake_in_one_runtime_is_an_error(cli, write, model, command, key, message):
+    write("case.yaml", CASE.replace("onnxruntime", f"[onnxruntime, {{name: other, runtime: onnxruntime, {key}}}]"))
+    done = cli(command, "case.yaml")
+    assert done.code == 2 and "case.yaml:3: " in done.output and message in done.output
+
+
+def test_the_command_may_leave_a_runtime_out(run, write, model):
+    runtimes = "[onnxruntime, {name: long, runtime: onnxruntime, where: sequence > 30}]"
+    results = run(write("case.yaml", CASE.replace("onnxruntime", runtimes)), devices=[CPU], dims={"sequence": 5})
+    assert {check.kernel for check in results.checks} == {"onnxruntime"}
+
+
+def test_a_condition_on_the_device_gives_a_skip(run, write, model):
+    results = run(write("case.yaml", CASE + "where: batch == 1 or device.id == 'other'"), devices=[CPU], effort="quick")
+    reason = "the device does not meet `batch == 1 or device.id == 'other'`"
+    assert {(c.point["batch"], c.status, c.reason) for c in results.checks} == {(1, "pass", None), (3, "skip", reason)}
+
+
 def test_pytest_runs_a_model(model):
     command = [sys.executable, "-m", "pytest", "--gpudiff", f"--gpudiff-device={CPU}", model.name]
     done = subprocess.run(command, cwd=model.parent, capture_output=True, text=True)

@@ -2,14 +2,12 @@
 
 import importlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol, cast
 
 from gpudiff.backends import backend
-from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Json, Mistake, Skip
+from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Json, Skip
 from gpudiff.backends.model_run import ModelOutcome, ModelRun
-from gpudiff.errors import Place, UserError, suggest
 from gpudiff.formats import Array
 from gpudiff.plan.device import DeviceInfo, Documented
 from gpudiff.plan.launch import Launch, Program
@@ -42,8 +40,7 @@ class Device:
         self.finish = self._launcher.finish
 
     def compile(self, program: Program) -> Any:
-        with user_errors():
-            return self._launcher.compile(self._translate.program(program))
+        return self._launcher.compile(self._translate.program(program))
 
     def run(self, launch: Launch, compiled: list[Any], before: list[Array]) -> tuple[Iterator[Array], str | None]:
         """Start a launch. Returns the buffers as the kernel leaves them, to read after `finish`, and any remark."""
@@ -53,8 +50,7 @@ class Device:
             try:
                 if isinstance(request, Skip):
                     raise request
-                with user_errors():
-                    changes = self._launcher.run(request, compiled, buffers)
+                changes = self._launcher.run(request, compiled, buffers)
             except Skip as skip:
                 refusals.append(skip)
             else:
@@ -63,20 +59,9 @@ class Device:
 
     def run_model(self, run: ModelRun) -> ModelOutcome:
         models = importlib.import_module(f"{backend(self.info.backend).package}.models")
-        with user_errors():
-            outcome: ModelOutcome = models.run_model(self._launcher, run)
+        outcome: ModelOutcome = models.run_model(self._launcher, run)
         return outcome
 
 
 def _changed(buffers: Buffers, changes: Changes) -> Iterator[Array]:
     yield from (buffers | dict(changes)).values()
-
-
-@contextmanager
-def user_errors() -> Iterator[None]:
-    """Turn a launcher's Mistake into gpudiff's own error."""
-    try:
-        yield
-    except Mistake as mistake:
-        file, _, line = mistake.place.rpartition(":")
-        raise UserError(mistake.message + suggest(*mistake.unknown), Place(file, int(line)) if file else None) from None

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gpudiff.backends.launching import BaseLauncher, Driver, Mistake, has_module
-from gpudiff.errors import UserError
+from gpudiff.backends.launching import BaseLauncher, Driver, has_module
 from gpudiff.filters import backend_of
 
 
@@ -61,7 +60,4 @@ class Backend:
         return found
 
     def drivers(self) -> list[Driver]:
-        try:
-            return self.launcher.drivers() if all(map(has_module, self.modules)) else []
-        except Mistake as mistake:
-            raise UserError(mistake.message) from None
+        return self.launcher.drivers() if all(map(has_module, self.modules)) else []

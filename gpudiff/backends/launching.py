@@ -36,14 +36,6 @@ class Fault(Exception):
         self.is_fatal = reason == "crash" if is_fatal is None else is_fatal
 
 
-class Mistake(Exception):
-    """The case or a setting is wrong. `place` is file:line. `unknown` is a name, and those that it could have been."""
-
-    def __init__(self, message: str, place: str = "", unknown: tuple[str, Iterable[str]] = ("", ())) -> None:
-        super().__init__(f"{place}: {message}" if place else message)
-        self.message, self.place, self.unknown = message, place, unknown
-
-
 class Driver(NamedTuple):
     """The settings of a process to look for devices in. Where ids clash, the earlier driver keeps the bare one."""
 

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gpudiff.backends.launching import Fault, Json, Mistake, Skip
+from gpudiff.backends.launching import Fault, Json, Skip
+from gpudiff.errors import UserError
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]')
 # NVRTC has what kernels take from these built in, and cannot read them.
@@ -123,5 +124,5 @@ def _options(flags: list[str]) -> dict[str, Any]:
             options["std"] = value
         elif not re.fullmatch(r"O\d|lineinfo|arch|expt-.*|extended-lambda", name):
             known = ", ".join(f"--{name}" for name in (*_SWITCHES, "std"))
-            raise Mistake(f"gpudiff cannot pass {flag} to NVRTC; it knows -D, -I, {known}")
+            raise UserError(f"gpudiff cannot pass {flag} to NVRTC; it knows -D, -I, {known}")
     return options

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from gpudiff.backends.base import user_errors
 from gpudiff.backends.cuda import nvrtc
 from gpudiff.backends.plain import program, requests
 from gpudiff.plan.launch import Program
@@ -12,5 +11,4 @@ __all__ = ["compile_cubin", "program", "requests"]
 
 def compile_cubin(source: Program, arch: str) -> Any:
     """Compile with no GPU, as `validate --cuda` does."""
-    with user_errors():
-        return nvrtc.build(program(source), arch)
+    return nvrtc.build(program(source), arch)

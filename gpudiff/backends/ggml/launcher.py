@@ -13,9 +13,10 @@ import numpy as np
 
 from gpudiff.backends import launching
 from gpudiff.backends.ggml.library import GGML, TYPES, Context, head, library, library_files
-from gpudiff.backends.launching import OUT_OF_MEMORY, BaseLauncher, Buffers, Changes, Driver, Fault, Json, Mistake, Skip
+from gpudiff.backends.launching import OUT_OF_MEMORY, BaseLauncher, Buffers, Changes, Driver, Fault, Json, Skip
 from gpudiff.backends.tensors import Array, numpy_type, with_outputs
 from gpudiff.backends.vulkan import NEEDS_VULKAN, load_lavapipe, vulkan_drivers
+from gpudiff.errors import UserError
 
 _CPU = 0  # in enum ggml_backend_dev_type. The accelerators' number has changed, so they are known by name
 _ACCELERATORS = ("blas", "zendnn")
@@ -41,7 +42,7 @@ class Launcher(BaseLauncher):
             command = [sys.executable, "-I", "-c", _TRY_LOADING, *map(str, files)]
             if (tried := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
                 cause = tried.stderr.strip().rpartition("\n")[2] or "loading it crashes"
-                raise Mistake(f"GPUDIFF_GGML is {given}, which is not a usable libggml or its folder: {cause}")
+                raise UserError(f"GPUDIFF_GGML is {given}, which is not a usable libggml or its folder: {cause}")
         # An assertion would start a debugger, and idle threads would spin while the oracle needs their cores.
         shared = {"GGML_NO_BACKTRACE": "1", "OMP_WAIT_POLICY": "passive"}
         return [Driver({**vulkan.environment, **shared}) for vulkan in vulkan_drivers()]

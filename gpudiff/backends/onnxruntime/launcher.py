@@ -19,13 +19,13 @@ from gpudiff.backends.launching import (
     Driver,
     Fault,
     Json,
-    Mistake,
     Skip,
     has_module,
     shader_api,
 )
 from gpudiff.backends.tensors import Array, from_bytes, read, with_outputs
 from gpudiff.backends.vulkan import NEEDS_VULKAN, load_lavapipe, vulkan_drivers
+from gpudiff.errors import UserError, suggest
 
 _PLUGIN = "onnxruntime_ep_webgpu"
 _WEBGPU, CPU, _CUDA = "WebGpuExecutionProvider", "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -121,10 +121,10 @@ class Launcher(BaseLauncher):
         """Try a case's options on a trivial model, so that a mistake in them is not blamed on a kernel."""
         try:
             self.session(bytes.fromhex(_PROBE), json.dumps(given))
-        except Mistake:
+        except UserError:
             raise
         except Exception as error:  # its errors have no common base
-            raise Mistake(f"{self.about['id']} refuses the options: {error}") from None
+            raise UserError(f"{self.about['id']} refuses the options: {error}") from None
 
     def options(self, given: Mapping[str, str]) -> Any:
         """Return the session options for a case's `session_options`. A key with a dot is a configuration entry."""
@@ -134,10 +134,10 @@ class Launcher(BaseLauncher):
             if "." in key:
                 options.add_session_config_entry(key, value)
             elif key not in _ATTRIBUTES:
-                raise Mistake(f"ONNX Runtime has no session option '{key}'", unknown=(key, _ATTRIBUTES))
+                raise UserError(f"ONNX Runtime has no session option '{key}'{suggest(key, _ATTRIBUTES)}")
             elif members := getattr(kind := type(getattr(options, key)), "__members__", None):
                 if value not in members:
-                    raise Mistake(f"'{key}' cannot be '{value}'; choose from {', '.join(members)}")
+                    raise UserError(f"'{key}' cannot be '{value}'; choose from {', '.join(members)}")
                 setattr(options, key, members[value])
             else:
                 setattr(options, key, kind(int(value)))

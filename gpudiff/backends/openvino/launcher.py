@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Fault, Json, Mistake, Skip, shader_api
+from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Fault, Json, Skip, shader_api
 from gpudiff.backends.tensors import Array, from_bytes, read, with_outputs
+from gpudiff.errors import UserError, suggest
 
 Properties = tuple[tuple[str, str], ...]
 
@@ -89,12 +90,12 @@ class Launcher(BaseLauncher):
         given = options.get("provider", {})
         for key in given:
             if key not in (known := self.core.get_property(self.name, "SUPPORTED_PROPERTIES")):
-                raise Mistake(f"{self.about['id']} has no property '{key}'", unknown=(key, list(known)))
+                raise UserError(f"{self.about['id']} has no property '{key}'{suggest(key, known)}")
         try:
             if given:
                 self._adder(tuple(given.items()))
         except Exception as error:  # they have no common base
-            raise Mistake(f"{self.about['id']} refuses the provider_options: {_gist(error)}") from None
+            raise UserError(f"{self.about['id']} refuses the provider_options: {_gist(error)}") from None
         return tuple(given.items())
 
     def _compile_adder(self, properties: Properties) -> Any:

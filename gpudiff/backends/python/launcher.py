@@ -2,18 +2,17 @@
 
 import inspect
 import platform
-import sys
-import traceback
 from collections.abc import Callable, Collection
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Driver, Json, Mistake
+from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Driver, Json
 from gpudiff.backends.python.calling import call
 from gpudiff.backends.python.large import call_large
+from gpudiff.errors import Place, UserError, suggest
+from gpudiff.files import load_function
 
 
 class Launcher(BaseLauncher):
@@ -32,7 +31,7 @@ class Launcher(BaseLauncher):
     def run(self, request: Json, compiled: list[Any], buffers: Buffers) -> Changes:
         """Tensors are views of the whole buffers, so a stray write lands in a guard."""
         file, values = request["file"], request["values"]
-        function = _load(file, request["function"])
+        function = load_function(Path(file), request["function"])
         parameters = _parameters(function, values, file)
         annotations, devices = " ".join(str(each.annotation) for each in parameters), None
         if "torch.Tensor" in annotations or (request["pytorch"] and "ndarray" not in annotations):
@@ -54,47 +53,19 @@ def _bound(
     return bound, {name: tensors[name] for name in names if name in tensors}
 
 
-def _load(file: str, name: str) -> Callable[..., Any]:
-    names = vars(_module(file, Path(file).read_bytes()))
-    function: Callable[..., Any] | None = names.get(name)
-    if not callable(function):
-        known = [key for key, value in names.items() if callable(value)]
-        raise Mistake(f"{file} has no function '{name}'", unknown=(name, known))
-    return function
-
-
-@cache
-def _module(file: str, code: bytes) -> ModuleType:
-    module = ModuleType(f"kernel_{abs(hash((file, code)))}")
-    module.__file__ = file
-    sys.modules[module.__name__] = module
-    sys.path.append(str(Path(file).resolve().parent))  # so that it can import its neighbours
-    try:
-        exec(compile(code, file, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise Mistake(f"{type(error).__name__}: {error}", _raised_at(error, file)) from None
-    return module
-
-
-def _raised_at(error: BaseException, file: str) -> str:
-    """Return the last line of the kernel's file that an exception passed through."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    return f"{file}:{lines[-1] if lines else getattr(error, 'lineno', None) or 1}"
-
-
 def _parameters(function: Callable[..., Any], known: Collection[str], file: str) -> list[inspect.Parameter]:
     """List the function's parameters, and check that each has a default or a name that the case knows."""
-    place = f"{file}:{getattr(getattr(function, '__code__', None), 'co_firstlineno', 0)}"
+    place = Place(file, getattr(getattr(function, "__code__", None), "co_firstlineno", 0))
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
-        raise Mistake("the kernel's parameters have no names; call it from a function of your own", place) from None
+        raise UserError("the kernel's parameters have no names; call it from a function of your own", place) from None
     named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
     for p in named:
         if p.default is p.empty and p.kind is p.POSITIONAL_ONLY:
-            raise Mistake(f"'{p.name}' is positional-only, but parameters bind by name", place)
+            raise UserError(f"'{p.name}' is positional-only, but parameters bind by name", place)
         if p.default is p.empty and p.name not in known:
-            raise Mistake(f"nothing binds '{p.name}'; give it under `args`", place, (p.name, known))
+            raise UserError(f"nothing binds '{p.name}'; give it under `args`{suggest(p.name, known)}", place)
     return named
 
 

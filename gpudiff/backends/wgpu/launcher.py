@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudiff.backends import launching
-from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Driver, Fault, Json, Mistake, Skip, round_up
+from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Driver, Fault, Json, Skip, round_up
 from gpudiff.backends.vulkan import LAVAPIPE, NEEDS_VULKAN, load_lavapipe, vulkan_drivers
 from gpudiff.backends.wgpu import harness, naga, races
 from gpudiff.backends.wgpu.cffi_types import parse_only_what_is_named
 from gpudiff.backends.wgpu.queue import Queue
+from gpudiff.errors import UserError
 
 _FEATURES = ("shader-f16", "subgroup", "subgroups", "subgroup-barrier", "shader-int64")
 _LOOP_CAP = "its driver ends loops after 65,535 iterations; `gpudiff drivers install lavapipe` brings one that does not"
@@ -215,8 +216,8 @@ class Launcher(BaseLauncher):
                     elif front + size <= len(buffers[tensor]):
                         resource = {"buffer": held[tensor], "offset": front, "size": size}
                     else:
-                        place = made.program.get("places", {}).get(name, "")
-                        raise Mistake(f"'{name}' is larger than the tensor bound to it", place)
+                        place = made.program.get("places", {}).get(name)
+                        raise UserError(f"'{name}' is larger than the tensor bound to it", place)
                 if tensor is not None and binding["type"] == "storage":
                     written[tensor] = held[tensor], len(buffers[tensor])
                 groups[binding["group"]].append({"binding": binding["binding"], "resource": resource})

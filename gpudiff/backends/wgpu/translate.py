@@ -29,7 +29,7 @@ def program(program: Program) -> Json:
         "guard_bytes": MIN_GUARD - 4,
         "overrides": module.constants(),
         "bindings": {parameter.name: _binding(parameter) for parameter in signature.parameters},
-        "places": {parameter.name: str(parameter.place) for parameter in signature.parameters},
+        "places": {parameter.name: parameter.place for parameter in signature.parameters},
         "builtins": {
             marks["builtin"]: f"{name}.{field}"
             for _, name, type_ in module.parameters(signature.entry)

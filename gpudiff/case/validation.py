@@ -11,7 +11,7 @@ from gpudiff.case.data import Case, Kernel, ModelCase, Pass
 from gpudiff.case.expression import CONSTANTS, Constant, Expression, ListOf
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.languages import LANGUAGES
-from gpudiff.ops import Op
+from gpudiff.ops import Op, built_in
 from gpudiff.patterns import PATTERNS
 
 _NAME_EACH = "give each its own `name`, and say which it is with `runtime`"
@@ -154,7 +154,7 @@ def _check_runtime(case: Case, kernel: Kernel) -> None:
             raise UserError("'constants' is only for a 'graph' or 'nodes'", place)
         return
     if not reads_onnx:
-        raise UserError(f"{kernel.backend} cannot run an ONNX graph", place)
+        _check_built_in_nodes(kernel)
     for name in kernel.constants:
         if name not in case.inputs:
             raise UserError(f"'{name}' is not an input{suggest(name, case.inputs)}", place)
@@ -166,6 +166,24 @@ def _check_runtime(case: Case, kernel: Kernel) -> None:
     for node in kernel.nodes:
         for name in case.inputs.keys() & node.output_names:
             raise UserError(f"'{name}' is an input, so no node can give it", node.at("outputs"))
+
+
+def _check_built_in_nodes(kernel: Kernel) -> None:
+    """A runtime that reads no ONNX takes nodes that are built-in ops."""
+    if kernel.graph or kernel.constants or kernel.opset:
+        raise UserError(f"{kernel.backend} cannot run an ONNX graph", kernel.place)
+    for node in kernel.nodes:
+        if (op := built_in().get(node.op)) is None:
+            hint = suggest(node.op.lower(), built_in())
+            raise UserError(f"{kernel.backend}'s nodes are built-in ops, and '{node.op}' is none{hint}", node.at("op"))
+        attrs = [name for name in op.parameters if name not in op.tensors]
+        for name in sorted(node.attrs.keys() - attrs):
+            raise UserError(f"{op.name} has no attr '{name}'{suggest(name, attrs)}", node.at("attrs"))
+        for name in op.parameters:
+            if name not in (*op.defaults, *op.tensors[: len(node.inputs)], *node.attrs):
+                raise UserError(f"{op.name} needs '{name}'", node.at("op"))
+        if len(node.inputs) > len(op.tensors) and not op.variadic:
+            raise UserError(f"{op.name} takes only the inputs {', '.join(op.tensors)}", node.at("inputs"))
 
 
 def _check_options(kernel: Kernel) -> None:

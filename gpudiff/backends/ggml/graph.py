@@ -15,7 +15,9 @@ from gpudiff.plan.launch import FRONT
 from gpudiff.plan.views import View
 
 _DTYPES = {number: DTYPES[name] for name, number in TYPES.items()}
-_VIEWS = ("view_4d", "reshape_4d", "permute", "transpose", "argsort_top_k", "clamp")
+_VIEWS = {"view_4d", "reshape_4d", "permute", "transpose", "argsort_top_k", "clamp"}
+_VIEWS |= {"conv_1d", "conv_1d_dw", "conv_2d_dw", "conv_3d"}  # these end in a reshape
+_OF_THE_CASE = "one of the case's tensors here, not one between nodes"
 _ROW_PADDING = 512  # MATRIX_ROW_PADDING: ggml's CUDA, SYCL and CANN kernels read quantised rows up to a multiple of it
 
 
@@ -93,6 +95,7 @@ class Builder:
 
     def tensor(self, view: View) -> Tensor:
         """Make a tensor of the case, as a view into its buffer."""
+        only(view.buffer, _OF_THE_CASE)
         made = self._view(self.span(view.type, view.buffer, FRONT), view)
         made.lies_in = view
         return made
@@ -124,6 +127,7 @@ class Builder:
         return self.op("reshape_4d", tensor if dense else self.cont(tensor), *ne(shape))
 
     def values(self, view: View) -> Array:
+        only(view.buffer, _OF_THE_CASE)
         return view.within(self.buffers[view.buffer][FRONT:])
 
     def constant(self, items: Array, dtype: DType) -> Tensor:

@@ -1,0 +1,11 @@
+title: Strided views, which only ggml takes
+op: cumsum
+sweep:
+  batch: {min: 1, max: 3}
+  rows: {min: 1, max: 40}
+  cols: {min: 1, max: 9000}
+inputs:
+  x: {shape: [batch, rows, cols], layout: rows, values: normal}
+outputs:
+  y: {}
+runtimes: [ggml]

@@ -1,0 +1,16 @@
+title: Strided views, which only ggml takes
+op: mul_mat
+sweep:
+  W: [f32, f16, bf16]
+  M: [1, 3, 9, 33]
+  N: {min: 1, max: 70}
+  K: {min: 1, max: 300}
+  heads: [1, 2]
+  shared: [1, 3]
+inputs:
+  weights: {shape: [heads, N, K], dtype: W, layout: rows, values: normal}
+  x: {shape: [heads * shared, M, K], layout: rows, values: normal}
+outputs:
+  y: {dtype: f32}
+precision: {operands: bf16 if W == bf16 else f16}
+runtimes: [ggml]

@@ -36,10 +36,10 @@ def test_nodes_that_compute_something_else_fail(run, chain):
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        ("{op: Relu, inputs: [x], outputs: sums}", "case.yaml:8: ggml's nodes are built-in ops, and 'Relu' is none"),
-        ("{op: relu, inputs: [x, w], outputs: sums}", "case.yaml:8: relu takes only the inputs x"),
-        ("{op: add, inputs: [x], outputs: sums}", "case.yaml:8: add needs 'b'"),
-        ("{op: elu, inputs: [x], outputs: sums, attrs: {alfa: 1}}", "case.yaml:8: elu has no attr 'alfa'"),
+        ("{op: Relu, inputs: [x], outputs: sums}", "case.yaml:7: ggml's nodes are built-in ops, and 'Relu' is none"),
+        ("{op: relu, inputs: [x, w], outputs: sums}", "case.yaml:7: relu takes only the inputs x"),
+        ("{op: add, inputs: [x], outputs: sums}", "case.yaml:7: add needs 'b'"),
+        ("{op: elu, inputs: [x], outputs: sums, attrs: {alfa: 1}}", "case.yaml:7: elu has no attr 'alfa'"),
         ("{op: add, inputs: [x, w], outputs: sums}", "the node add"),
     ],
 )

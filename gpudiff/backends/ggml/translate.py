@@ -9,8 +9,9 @@ from gpudiff.backends.call import Call, only
 from gpudiff.backends.ggml.graph import Builder, Tensor
 from gpudiff.backends.ggml.ops import ON_HOST, OPS
 from gpudiff.backends.ggml.windows import stacked
-from gpudiff.backends.launching import Buffers, Json, Mistake, Skip
+from gpudiff.backends.launching import Buffers, Json, Skip
 from gpudiff.backends.plain import layout
+from gpudiff.errors import UserError
 from gpudiff.formats import DTYPES, F32, DType, Shape
 from gpudiff.ops import built_in
 from gpudiff.plan.launch import FRONT, Launch, OnnxNode, OpNode
@@ -83,7 +84,7 @@ def _between(step: OnnxNode, inputs: dict[str, View]) -> dict[str, View]:
         with np.errstate(all="ignore"):
             results = built_in()[step.op].function(**zeros, **step.attrs)
     except ValueError as error:
-        raise Mistake(f"the node {step.op}: {error}") from None
+        raise UserError(f"the node {step.op}: {error}") from None
     pairs = zip(step.outputs, results if isinstance(results, tuple) else [results], strict=False)
     return {name: _inner(name, result.shape, F32) for name, result in pairs}
 

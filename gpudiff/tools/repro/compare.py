@@ -72,7 +72,7 @@ def wrong_elements(name: str, tensor: Json, actual: Array, poison: int) -> list[
     if "ties" in tensor:
         error = misranked(np.load(tensor["ties"]), actual.astype(np.int64), expected)
     # An element with an infinite budget is not judged, but must be written.
-    wrong = np.where(np.isinf(budget), unwritten & (actual.dtype == np.float32), ~(error <= budget))
+    wrong = np.where(np.isinf(budget), unwritten & (actual.dtype in (np.float32, np.float64)), ~(error <= budget))
     if actual.dtype == bool:  # the poison reads as true
         wrong |= unwritten
     if not wrong.any():

@@ -60,14 +60,18 @@ def _pattern(case: Case) -> str:
 def _check(
     session: Session, case: Case, kernel: Kernel, device: str, ways: list[Enlargement], options: Options
 ) -> model.Check:
-    if kernel.backend != "python":
+    if not kernel.is_function:
         raise _NotRun("only Python kernels run there")
     if options.effort == "quick" and not options.only:
         raise _NotRun("--effort quick leaves it out")
     if (way := next(_repeating(case, kernel, ways), None)) is None:
         raise _NotRun("no output has rows that the op treats apart, and that are small enough to judge")
+    if condition := way.scope(case).on(kernel, None).unmet(case.where + kernel.where):  # on an output's shape
+        raise _NotRun(f"so large a point does not meet `{condition.text}`")
     task = Task(sized(case, Setup(way.small(), _pattern(case))), [(kernel.name, device)], way)
     (trial,) = session.trials(case, [task], options)
+    if not trial.attempts:
+        raise _NotRun("`where` leaves out the small point that it would repeat")
     check = trial.attempts[0].check
     if check.status == "skip" or check.reason == "timeout":
         raise _NotRun(check.message or check.reason)

@@ -75,7 +75,13 @@ def test_only_the_large_check_finds_a_wrapped_offset_and_it_replays(case, run):
 
 @pytest.mark.parametrize(
     ("keys", "options", "why"),
-    [({"rows": 500}, {}, ""), ({"where": "[rows < 100]"}, {}, ""), ({}, {"effort": "quick"}, "quick")],
+    [
+        ({"rows": 500}, {}, ""),
+        ({"where": "[rows < 100]"}, {}, ""),
+        ({}, {"effort": "quick"}, "quick"),
+        ({"where": "[y.size < 30000]"}, {}, "does not meet `y.size < 30000`"),
+        ({"where": "[y.size != 7 * 64]"}, {}, "leaves out the small point"),
+    ],
 )
 def test_the_run_says_why_not_only_where_the_ranges_allow_it(case, run, keys, options, why):
     results = run(case("good", **keys), devices=["python"], **options)

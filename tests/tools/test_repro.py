@@ -408,6 +408,9 @@ def test_the_command(cli, write, tmp_path):
     write("right.yaml", negation("k.py:right", "note: n"))
     done = cli("repro", "right.yaml", "--only", "right/k/n=5/normal", "--out", "a")
     assert done.code == 2 and "passes on python:local" in done.output and not (tmp_path / "a").exists()
+    write("limited.yaml", negation("k.py:wrong", "where: y.size != 5"))
+    done = cli("repro", "limited.yaml", "--only", "limited/k/n=5/normal", "--out", "a")
+    assert done.code == 2 and "does not meet `y.size != 5`" in done.output
     arguments = ("repro", "wrong.yaml", "--only", "wrong/k/n=5/normal", "--seed", "3", "--out", "a")
     done = cli(*arguments)
     assert done.code == 0 and "python a/repro.py" in done.output

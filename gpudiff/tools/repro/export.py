@@ -85,6 +85,8 @@ def _failure(paths: list[Path], options: Options, session: Session) -> tuple[Tri
     seen = []
     for device in devices:
         (trial,) = session.trials(case, [Task(setup, [(kernel.name, device)])], options)
+        if condition := trial.scope.on(kernel, None).unmet(case.where + kernel.where):  # on an output's shape
+            raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)
         check = trial.attempts[0].check
         if check.status == "fail":
             return trial, trial.attempts[0]

@@ -1,7 +1,6 @@
 """gpudiff validate"""
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,6 @@ from gpudiff.errors import Exit, Place, UserError
 from gpudiff.text import count, printable
 
 if TYPE_CHECKING:
-    from gpudiff.case import ModelCase
     from gpudiff.plan.launch import Program
 
 
@@ -25,7 +23,8 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
 
     from gpudiff.case import BUNDLED_NOTE, ModelCase, default_paths, find_cases, uses_bundled
     from gpudiff.case.load import load_distinct
-    from gpudiff.engine.dry_run import dry_run
+    from gpudiff.engine.dry_run import dry_run, dry_run_model
+    from gpudiff.engine.options import Options
     from gpudiff.languages import language_of
     from gpudiff.languages.cuda import LANGUAGE as CUDA
     from gpudiff.plan.cover import plan, unplanned
@@ -40,7 +39,7 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
             case = load_distinct(path, names)
             kernels += len(case.kernels)
             if isinstance(case, ModelCase):
-                _dry_run_model(case)
+                dry_run_model(case, Options())
                 continue
             for program in dry_run(case):
                 if cuda and language_of(Path(program.file)) is CUDA:
@@ -56,14 +55,6 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
         sys.exit(Exit.USAGE)
     built = f" Compiled {count(compiled, 'CUDA program')}." if cuda else ""
     click.echo(f"No mistakes in {count(len(files), 'case')}, with {count(kernels, 'kernel')}.{built}")
-
-
-def _dry_run_model(case: "ModelCase") -> None:
-    from gpudiff.engine.models import planned
-    from gpudiff.engine.options import Options
-
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        planned(case, Path(scratch), Options())
 
 
 def _compile(program: "Program") -> None:

@@ -2,13 +2,17 @@
 
 import itertools
 import math
+import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from gpudiff.case import Case, Kernel
+from gpudiff.backends import has_module
+from gpudiff.case import Case, Kernel, ModelCase
+from gpudiff.engine.options import Options
 from gpudiff.engine.tasks import Batch, Task, tasks
 from gpudiff.engine.trial import Attempt, prepare
-from gpudiff.errors import UserError
+from gpudiff.errors import Place, UserError
 from gpudiff.languages import BY_BACKEND
 from gpudiff.plan.cover import never_met, plan, sized
 from gpudiff.plan.device import DeviceInfo
@@ -38,6 +42,16 @@ def dry_run(case: Case) -> list[Program]:
         if kernel not in launched:
             require_launchable(case, kernel)
     return list(programs.values())
+
+
+def dry_run_model(case: ModelCase, options: Options) -> None:
+    """Raise for the first mistake in a model's case, its file or its inputs."""
+    if not has_module("onnx"):
+        raise UserError("a model needs pip install onnx onnxruntime", Place(str(case.path)))
+    from gpudiff.engine.models import planned
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        planned(case, Path(scratch), options)
 
 
 def require_launchable(case: Case, kernel: Kernel) -> None:

@@ -164,11 +164,12 @@ class ModelChecker:
             check.case, check.kernel, check.point, check.values = case.name, kernel.name, setup.point, setup.values
             check.id = f"{prefix}/{quote(str(check.node), safe='/:()')}@{check.device}"
         if self.options.only and checks[0].node != WHOLE_MODEL:
-            _, _, _, values, node = f"{self.options.only.partition('@')[0]}/".split("/", 4)
+            wanted = self.options.only.removeprefix(f"{case.name}/{kernel.name}/").partition("@")[0]
+            _, values, node = wanted.split("/", 2)
             if values != setup.values:
                 raise UserError(f"--only: this check is on {values} inputs; see --inputs")
-            if not (checks := [check for check in checks if check.node == unquote(node.removesuffix("/"))]):
-                raise UserError(f"--only: the device runs no node '{node.removesuffix('/')}'")
+            if not (checks := [check for check in checks if check.node == unquote(node)]):
+                raise UserError(f"--only: the device runs no node '{node}'")
         self.results.checks += checks
         return checks
 

@@ -39,7 +39,7 @@ def name_every_node(graph: GraphProto) -> None:
     """Checks are known by their nodes' names, which ONNX lets a file leave out or repeat."""
     taken: set[str] = set()
     for i, node in enumerate(node for inner in all_graphs(graph) for node in inner.node):
-        if not node.name or node.name in taken:
+        while not node.name or node.name in taken:
             node.name = f"{node.name or node.op_type}_{i}"
         taken.add(node.name)
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,9 @@ def points(case: ModelCase, model: ModelFile, fixed: Mapping[str, int], effort: 
         if axis not in usual[0] and axis not in _derived_axes(model):
             choices = suggest(axis, usual[0]) if usual[0] else "; all its shapes are fixed"
             raise UserError(f"the model has no dynamic axis '{axis}'{choices}", case.sweep_place)
+    for axis, size in fixed.items():
+        if not isinstance(size, Integral) or size < 0:
+            raise UserError(f"the size of '{axis}' must be a whole number, not {size!r}")
     lists = {axis: values for axis, values in case.sweep.items() if isinstance(values, list)}
     ranges = {axis: _spread(span, effort) for axis, span in case.sweep.items() if isinstance(span, Range)}
     turns = range(max(map(len, ranges.values()), default=1))

@@ -1,11 +1,13 @@
 """What a model is run on, and what is said of files that will not do."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
 import onnx
 import pytest
+from support import ROOT
 from support.models import CPU, encoder, normal, save_model
 
 from gpudiff.errors import UserError
@@ -96,6 +98,30 @@ def test_inputs_that_do_not_fit(run, model, tmp_path, arrays, message):
     np.savez(tmp_path / "inputs.npz", **arrays)
     with pytest.raises(UserError, match=message):
         run(model, devices=[CPU], inputs=tmp_path / "inputs.npz")
+
+
+def test_a_negative_size(run, model):
+    with pytest.raises(UserError, match="the size of 'batch' must be a whole number, not -1"):
+        run(model, devices=[CPU], dims={"batch": -1})
+
+
+def test_validate_says_what_a_model_needs(cli, write, model):
+    write("sitecustomize.py", "import sys; sys.modules['onnx'] = None")
+    done = cli("validate", model, env={"PYTHONPATH": os.pathsep.join([str(model.parent), str(ROOT)])})
+    assert done.code == 2 and "pip install onnx" in done.output
+
+
+def test_a_name_that_we_give_a_node_is_not_anothers(model, tmp_path):
+    proto = onnx.load(model)
+    proto.graph.node[0].name, proto.graph.node[1].name = "MatMul_1", ""
+    onnx.save(proto, model)
+    assert len({node.name for node in staged(model, tmp_path).nodes}) == len(proto.graph.node)
+
+
+def test_a_node_replays_whatever_its_runtime_is_called(run, write, model):
+    case = write("case.yaml", "model: encoder.onnx\nruntimes: [{name: ort/a@1, runtime: onnxruntime}]")
+    check = run(case, devices=[CPU]).checks[0]
+    assert run(case, devices=[CPU], only=check.id).checks == [check]
 
 
 def test_an_axis_that_the_model_lacks(cli, model):

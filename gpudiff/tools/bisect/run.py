@@ -1,7 +1,6 @@
 """Running the cases on one release after another. Each kernel on each device is a search of its own."""
 
 import dataclasses
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from gpudiff.backends.description import Package
 from gpudiff.backends.releases import install_all, versions
 from gpudiff.case import ModelCase, load_cases
 from gpudiff.engine import Options, Session
-from gpudiff.engine.dry_run import dry_run
+from gpudiff.engine.dry_run import dry_run, dry_run_model
 from gpudiff.engine.run import Progress, searched
 from gpudiff.errors import UserError
 from gpudiff.filters import backend_of, require_kernels, select_devices, selects_kernel, without_release
@@ -136,10 +135,7 @@ def _require_sound(paths: list[Path], package: Package, options: Options) -> Non
         raise UserError("--inputs and --dim are for models, and there is none here")
     for case in chosen:
         if isinstance(case, ModelCase):
-            from gpudiff.engine.models import planned  # which needs onnx
-
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                planned(case, Path(scratch), options)
+            dry_run_model(case, options)
         else:
             dry_run(case)
 

@@ -1,4 +1,4 @@
-"""From the arguments of `check` to an op, its inputs and attrs, and a model."""
+"""From the arguments of `check` to an op, its inputs and attrs, and a precision model."""
 
 import inspect
 import os
@@ -76,10 +76,10 @@ def op_of(op: OpName | Function, positional: int) -> Iterator[Op]:
 
 @contextmanager
 def _borrowed(function: Function) -> Iterator[Op]:
-    """An op's module gets stand-ins for numpy's constructors. This one is the caller's, so they must not stay.
+    """Makes an op of the caller's function, and afterwards restores the globals of its module.
 
-    They go into the module itself, and not a copy, so that the op's helpers and methods meet them too.
-    Other code finds them to be plain numpy. The lock keeps one thread from removing them under another's op.
+    Making an op replaces numpy's constructors there with stand-ins, so that the function's helpers use them too.
+    For other code they behave as plain numpy. The lock keeps one thread from removing them while another needs them.
     """
     with _stand_ins:
         names, before = function.__globals__, dict(function.__globals__)
@@ -92,7 +92,7 @@ def _borrowed(function: Function) -> Iterator[Op]:
 
 
 def by_name(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The arguments by name."""
+    """Gives each argument the name of its parameter, and refuses a call that does not fit the op."""
     names = [name for name, parameter in op.parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY]
     if op.variadic and (op.file is None or not names):
         names = [f"argument {i + 1}" for i in range(len(args))]

@@ -14,7 +14,7 @@ from gpudiff.oracle import Input, Reference
 
 
 def as_cast(op: Op, attrs: Mapping[str, Any], output: Input | None) -> Input | None:
-    """The output of a cast to f64 is f64, whatever its values."""
+    """Restores the output of a cast to f64, which was read as f32 if that holds all its values."""
     to_f64 = op.stored_as and find(str(attrs.get(op.stored_as))) is F64
     return Input(output.data.astype(F64.numpy), F64) if to_f64 and output and output.dtype is F32 else output
 

@@ -156,7 +156,7 @@ def _limit(end: float | None, place: Place) -> Expression | None:
 
 
 def _strides(example: Any, axes: list[Expression], place: Place) -> Expression | None:
-    """An example that is not dense keeps its strides or, where its sizes vary, the order of its axes in memory."""
+    """Returns the strides of an example that is not dense. Where its sizes vary, they keep its order of axes."""
     if is_tensor(example):
         strides = example.stride()
     else:
@@ -173,7 +173,7 @@ def _strides(example: Any, axes: list[Expression], place: Place) -> Expression |
 
 @dataclasses.dataclass
 class _Rule:
-    """It draws one input's values."""
+    """How one input's values are drawn."""
 
     example: Array
     is_fixed: bool  # every pattern gives it the example's values
@@ -202,7 +202,7 @@ class _Rule:
 
 
 def _rule(pair: Pair, name: str, given: Values | None) -> _Rule:
-    """Floats take every pattern. Parameters, integers and masks mean too much to draw, and keep their values."""
+    """Chooses an input's rule. By default floats take every pattern; parameters, integers and masks stay as given."""
     data, dtype, _ = pair.examples[name]
     if callable(given):
         return _Rule(data, False, transform=lambda values: _transformed(pair, name, given, values))
@@ -234,9 +234,9 @@ def _is_mask(data: Array) -> bool:
 
 
 def _domain(pair: Pair, name: str) -> Domain | None:
-    """An example with no negative number stays so only if the reference needs that, as a logarithm does.
+    """Limits an input to positive numbers if its example has no others and the reference needs that, as a log does.
 
-    Most such examples come from `rand`, and a kernel that is right only on those is wrong.
+    The example alone is not enough: most such examples come from `rand`.
     """
     example = pair.examples[name]
     values = example.data.astype(np.float32)

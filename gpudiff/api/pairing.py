@@ -24,7 +24,7 @@ class Output:
 
 
 class Pair:
-    """For a reference that is a built-in op or a numpy function. `TorchPair` is for PyTorch's."""
+    """A kernel whose reference is a built-in op or a numpy function. `TorchPair` is for PyTorch's."""
 
     def __init__(self, kernel: Function, op: Op, examples: Sequence[Any]) -> None:
         self.kernel, self.op = kernel, op
@@ -46,7 +46,7 @@ class Pair:
         return self.kernel(*(tensors.get(name, value) for name, value in self.arguments.items()))
 
     def find_outputs(self, results: Sequence[Any]) -> None:
-        """`results` are the kernel's on the examples. A numpy reference has no dtypes, so the outputs take theirs."""
+        """Takes the outputs' dtypes from the kernel's results on the examples, as a numpy reference gives none."""
         first = max((x.dtype for x in self.examples.values()), key=lambda dtype: dtype.is_float)
         dtypes = [as_input("the kernel's result", result).dtype for result in results if result is not None] or [first]
         self.outputs = dict(zip(self.output_names(len(dtypes)), map(Output, dtypes), strict=True))
@@ -72,7 +72,7 @@ class Pair:
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[None]:
-        """Whatever the kernel's calls change in its module is put back at the end."""
+        """Restores, at the end, the tensors that the kernel's calls replace in its module. This class has none."""
         yield
 
 

@@ -28,7 +28,7 @@ _SPREAD = 0.25  # of the values that replace a parameter's ones or zeros
 
 
 class TorchPair(Pair):
-    """A module's parameters are inputs too. The kernel's module gets them in place of its own of the same name."""
+    """A kernel with a PyTorch reference. The reference's parameters are inputs too, and replace the kernel's own."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class TorchPair(Pair):
         self._find_reference_outputs()
 
     def _vary_uniform_parameters(self, names: list[str]) -> None:
-        """A scale of ones, or a bias of zeros, would let a kernel ignore it."""
+        """Draws other values for a parameter that is all ones or all zeros, as a kernel could ignore it unseen."""
         rng, varied = np.random.default_rng(0), []
         for name in names:
             data, dtype, _ = self.examples[name]
@@ -70,7 +70,7 @@ class TorchPair(Pair):
             self.notes.append(f"All ones or zeros test nothing, so these were given other values: {', '.join(varied)}.")
 
     def _differentiable(self) -> list[str]:
-        """The float examples that require a gradient or, if none does, all that are not masks; then the parameters."""
+        """Lists the float examples that require a gradient (if none does, all but masks), and the parameters."""
         floats = {name: x for name, x in self.arguments.items() if isinstance(x, Tensor) and x.is_floating_point()}
         names = [name for name, x in floats.items() if x.requires_grad]
         names = names or [name for name, x in floats.items() if x.itemsize > 1 and x.isfinite().all()]
@@ -151,7 +151,7 @@ class TorchPair(Pair):
             raise UserError(f"{self.op.name} returns no tensor and changes none")
 
     def find_outputs(self, results: Sequence[Any]) -> None:
-        """A reference often works in f32 for accuracy. The kernel may answer in the dtype of an input instead."""
+        """Lets the kernel answer in the dtype of an input, since a reference often works in f32 for accuracy."""
         given = {x.dtype for x in self.examples.values() if x.dtype.is_float}
         for (name, output), result in zip(list(self.outputs.items())[: self._results], results, strict=False):
             if isinstance(result, Tensor) and output.dtype.is_float:

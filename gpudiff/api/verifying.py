@@ -179,7 +179,7 @@ def _results(case: Case, options: Options) -> model.Results:
 
 
 def _checks(session: LocalSession, case: Case, setups: list[Setup]) -> list[model.Check]:
-    """A size that the reference refuses, such as an image that is smaller than its filter, is skipped."""
+    """Runs each setup. One that the reference refuses, such as an image smaller than its filter, is a skip."""
     (kernel,), checks, refusals = case.kernels, [], []
     for setup in setups:
         try:

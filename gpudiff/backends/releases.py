@@ -90,7 +90,7 @@ def _version_in(folder: Path, package: Package) -> Version | None:
 
 
 def _download(package: Package, requirement: Requirement, root: Path) -> Release:
-    """A release gets its folder by one rename, so an interrupted install leaves nothing that a run would use."""
+    """Installs a release beside its folder and then renames it, so that no run uses an interrupted install."""
     for leftover in root.glob(f"{_PARTIAL}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     if sys.stderr.isatty():

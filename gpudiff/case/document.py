@@ -68,7 +68,7 @@ def read_document(path: Path) -> Located:
 
 
 def _without_tabs(line: str) -> str:
-    """YAML allows a tab anywhere but in the indentation of content. The parser does not, so it gets spaces."""
+    """Replace the tabs that YAML allows, and the parser does not, with spaces. Indentation keeps its tabs."""
     content = line.lstrip(" \t")
     indent = line.removesuffix(content) if content and not content.startswith("#") else " " * (len(line) - len(content))
     return indent + content.replace("\t", " ")

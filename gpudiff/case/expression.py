@@ -67,7 +67,7 @@ def _modulo(a: Any, b: Any) -> Any:
 
 
 def _comparable(value: Any) -> Any:
-    """All spellings of a dtype compare equal, so that `T == half` holds where the sweep says `half` or `f16`."""
+    """Respell dtypes by our own names, so that `T == half` holds where the sweep says `half` or `f16`."""
     if isinstance(value, tuple):
         return tuple(map(_comparable, value))
     dtype = find(value) if isinstance(value, str) else None

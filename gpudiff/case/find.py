@@ -50,7 +50,7 @@ def uses_bundled(paths: Sequence[Path]) -> bool:
 
 
 def _has_cases_folder() -> bool:
-    """A broken link counts, so that it is reported."""
+    """Whether ./cases exists. A broken link counts, so that it is reported."""
     return Path("cases").is_dir() or Path("cases").is_symlink()
 
 

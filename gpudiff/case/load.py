@@ -198,7 +198,7 @@ def _runtime(given: str | schema.RuntimeKeys, file: schema.CaseKeys) -> Kernel:
 
 
 def _op_runtime(given: str | schema.OpRuntimeKeys, file: schema.FileKeys, op: GraphFile | None) -> Kernel:
-    """`op` is the case's graph, which a runtime runs unless it has a graph or nodes of its own."""
+    """Reads a runtime of an op's case. It runs the case's graph, `op`, unless it has a graph or nodes of its own."""
     kernel = _runtime(given, file)
     kernel.graph = op
     if isinstance(given, str):

@@ -80,7 +80,7 @@ def _takes_text(hint: Any) -> bool:
 
 
 def _refuse_variable_as_text(case: Case, name: str, value: Expression) -> None:
-    """A user's op may have no annotations to go by, but text that names a variable has probably lost its =."""
+    """Refuse an attr of a user's op whose text is the name of a variable. Its = has probably been left out."""
     parameter = case.op.parameters.get(name)
     if parameter and (isinstance(parameter.default, str) or _takes_text(parameter.annotation)):
         return

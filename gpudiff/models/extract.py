@@ -48,7 +48,7 @@ class Extract(NamedTuple):
         return {short: self.tensors[name] for name, short in self.names.items() if name in self.tensors}
 
     def model(self) -> ModelProto:
-        """Constants stay initialisers, as runtimes fuse and pack only those."""
+        """Builds the small model. Constants stay initialisers, as runtimes fuse and pack only those."""
         names, source = self.names, self.region.graph.proto
         inputs = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
@@ -91,7 +91,7 @@ def shrink(extract: Extract, runtime: Runtime, judge: Judge, scratch: Path, seco
 
 
 def _axes_by_length(extract: Extract) -> list[list[tuple[str, int]]]:
-    """Axes of one length are taken for the same axis, and are cut together. The longest come first."""
+    """Groups the tensors' axes by length, longest first. Those of one length are cut together."""
     groups: dict[int, list[tuple[str, int]]] = {}
     for name, array in extract.tensors.items():
         if not (array.dtype.kind == "i" and array.ndim == 1 and array.size <= _SETTING):

@@ -21,7 +21,7 @@ _LOOKUPS = {"Gather": (1, 0), "GatherBlockQuantized": (1, 0), "EmbedLayerNormali
 
 
 def draw(model: ModelFile, point: Point, seed: int, given: Mapping[str, Array]) -> dict[str, Array]:
-    """Every input that is not given, at the point's sizes."""
+    """Returns the given inputs, and draws the others at the point's sizes. An input's name suggests its values."""
     past, shapes = past_length(point), shapes_at(model, point)
     longest = next((shape[-1] for shape in shapes.values() if len(shape) > 1), 1)
     tables, arrays = _table_sizes(model), dict(given)
@@ -46,7 +46,7 @@ def draw(model: ModelFile, point: Point, seed: int, given: Mapping[str, Array]) 
 
 
 def _mask(shape: Shape, padded: bool) -> Array:
-    """Every row but the first ends in padding."""
+    """Returns a mask of ones. With `padded`, the last third of every row but the first is zeros."""
     mask = np.ones(shape)
     if padded and len(shape) > 1:
         mask[1:, ..., shape[-1] - shape[-1] // 3 :] = 0
@@ -103,7 +103,7 @@ def read_inputs(model: ModelFile, path: Path) -> tuple[dict[str, Array], dict[st
 
 
 def _converted(name: str, array: Array, dtype: np.dtype[np.generic], place: Place) -> Array:
-    """Floats are rounded to the model's type, as numpy's default is float64. Nothing else may change."""
+    """Converts an array to the model's dtype. Floats may round, as numpy's default is float64; integers may not."""
     if array.dtype.kind == "V" and array.itemsize == dtype.itemsize:  # as numpy saves the types of ml_dtypes
         return array.view(dtype)
     if array.dtype.kind in "fiub":

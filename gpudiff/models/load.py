@@ -38,7 +38,7 @@ def read_proto(path: Path) -> ModelProto:
 
 
 def staged(path: Path, folder: Path) -> ModelFile:
-    """Local functions are inlined, every node has a name, and all large tensors lie in one file of the folder."""
+    """Copies a model into the folder, with functions inlined, every node named, and large tensors in one file."""
     proto = read_proto(path)
     for graph in all_graphs(proto.graph):
         _lift_constants(graph)
@@ -66,7 +66,7 @@ def staged(path: Path, folder: Path) -> ModelFile:
 
 
 def _lift_constants(graph: GraphProto) -> None:
-    """A Constant node that holds a tensor becomes an initializer, as it does in the runtimes."""
+    """Turns each Constant node that holds a tensor into an initializer, as the runtimes do."""
     outputs = {value.name for value in graph.output}
     for i, node in reversed(list(enumerate(graph.node))):
         holds_tensor = [attribute.name for attribute in node.attribute] == ["value"]

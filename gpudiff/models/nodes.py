@@ -36,7 +36,7 @@ def rename(graph: GraphProto, names: Mapping[str, str]) -> None:
 
 
 def name_every_node(graph: GraphProto) -> None:
-    """Checks are known by their nodes' names, which ONNX lets a file leave out or repeat."""
+    """Gives each node a name of its own for its check's id, since ONNX lets a file leave names out or repeat them."""
     taken: set[str] = set()
     for i, node in enumerate(node for inner in all_graphs(graph) for node in inner.node):
         while not node.name or node.name in taken:

@@ -19,7 +19,7 @@ _ROUNDING = 2.0**-18  # of an output's largest value
 
 
 def control(capture: Capture, device: str) -> Check:
-    """The captured run must give the plain run's outputs. Else the fault lies between nodes, as in a reused buffer."""
+    """Checks that the captured run gave the plain run's outputs. This finds faults between nodes."""
     check = Check.blank(device, CONTROL)
     check.status, check.op = "pass", "control"
     nodes = (node for graph in all_graphs(capture.written.proto.graph) for node in graph.node)

@@ -14,7 +14,7 @@ _FINITE, _INFINITE, _NAN = range(3)
 
 
 def blame_overflows(judge: Judge, verdicts: list[JudgedNode], drawn: bool) -> None:
-    """`drawn` inputs are ours, so they may lie outside the model's domain, and its NaN is then no fault."""
+    """Fails the nodes whose infinities or NaNs do harm. NaN is only weak on `drawn` inputs, which may be unfit."""
     capture = judge.capture
     states = {name: _state(capture.read(capture.ran, name).data) for name in capture.tensors}
     origins: dict[str, JudgedNode] = {}  # for each tensor that holds such values

@@ -53,7 +53,7 @@ def dtype_of(value: ValueInfoProto) -> np.dtype[np.generic]:
 
 
 def points(case: ModelCase, model: ModelFile, fixed: Mapping[str, int], effort: str) -> list[Point]:
-    """The case's lists are crossed, and its ranges go through their sizes together. `fixed` overrides both."""
+    """Returns the points to run: lists are crossed, and ranges step together. `fixed` overrides both."""
     usual = _usual_points(model)
     for axis in (*case.sweep, *fixed):
         if axis not in usual[0] and axis not in _derived_axes(model):
@@ -81,7 +81,7 @@ def points(case: ModelCase, model: ModelFile, fixed: Mapping[str, int], effort: 
 
 
 def _spread(span: Range, effort: str) -> list[int]:
-    """Awkward sizes at even steps, with both ends."""
+    """Picks a few of a range's awkward sizes, at even steps and with both ends."""
     span = span.up_to(_OPEN_END[effort])
     awkward, steps = sizes(span, "quick" if effort == "quick" else "normal"), _FROM_A_RANGE[effort] - 1
     return sorted({awkward[(len(awkward) - 1) * step // steps] for step in range(steps + 1)})
@@ -117,7 +117,7 @@ def _usual_size(axis: str, position: int, value: ValueInfoProto) -> int:
 
 
 def _head_size(model: ModelFile, name: str, position: int) -> int | None:
-    """ONNX Runtime's model builder leaves the last axis of a cache open, though only one size will do."""
+    """Finds the head size for a cache's last axis, which ONNX Runtime's model builder leaves dynamic."""
     for node in model.nodes if position == 3 else ():
         if node.op_type == "GroupQueryAttention" and name in node.input[3:5]:
             widths = [axes_of(value)[-1:] for value in model.proto.graph.value_info if value.name == node.output[0]]
@@ -127,7 +127,7 @@ def _head_size(model: ModelFile, name: str, position: int) -> int | None:
 
 
 def _derived_axes(model: ModelFile) -> set[str]:
-    """The length of a cache with the new tokens follows from the other axes."""
+    """Names the axes that are the cache's length plus the new tokens, and so cannot be chosen."""
     names = {axis for value in model.inputs for axis in axes_of(value) if isinstance(axis, str)}
     return set(filter(_is_total, names)) if any(map(_is_past, names)) else set()
 

@@ -57,7 +57,7 @@ def _regions(judge: Judge, known: Container[str]) -> Iterator[NodeRegion]:
 
 
 def _compare_with_file(judge: Judge, verdicts: dict[str, JudgedNode], each: Map) -> None:
-    """The optimiser can be wrong too. This also judges the fused nodes that we have no definition of."""
+    """Judges each rewrite by the nodes that it replaced, which covers a wrong optimiser and unknown fused nodes."""
     written, inputs = judge.capture.written, judge.capture.inputs
     shared = {name for name in judge.capture.tensors if name in written.producers or name in inputs}
     rewrites: list[tuple[list[JudgedNode], NodeRegion]] = []

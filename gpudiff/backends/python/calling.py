@@ -99,7 +99,7 @@ def torch_view(torch: Any, layout: Json, buffers: Buffers) -> Any:
 
 
 def _poison_kept(result: Array, output: Array) -> Array:
-    """Where a result still holds the poison of `torch.empty`, the output keeps its own, and so counts as unwritten."""
+    """Puts the output's own poison where a result holds that of `torch.empty`, so that it counts as unwritten."""
     from gpudiff.backends.python.torch_guards import POISON
 
     if (result.shape, result.dtype) != (output.shape, output.dtype) or result.itemsize < 2 or result.dtype.kind in "iu":

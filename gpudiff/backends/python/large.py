@@ -64,7 +64,7 @@ def _tiled(torch: Any, small: Json, large: Json, before: Buffers, devices: Mappi
 
 
 def _results(torch: Any, function: Callable[..., Any], large: Json, memory: Buffers) -> dict[str, Tensor]:
-    """Each output is what the kernel returned for it, or else what it wrote."""
+    """Calls the kernel. Each output is what it returned for that, or else what it wrote there."""
     from gpudiff.backends.python.torch_guards import Allocations
 
     given = {name: torch_view(torch, layout, memory) for name, layout in large["tensors"].items()}

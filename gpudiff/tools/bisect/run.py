@@ -167,7 +167,7 @@ def _name(check: Check) -> str:
 
 
 def _verdict(cell: Cell, fail_somewhere: set[str]) -> Behaviour:
-    """A release that skips what fails on another has not mended it."""
+    """Say what a release did. One that skips a check which fails on another release has no verdict."""
     if cell.failures:
         nodes = Counter(check.op or check.node or "" for check in cell.failures)
         tally = ", ".join(f"{number} {op}" for op, number in nodes.items()) if cell.is_model else failure_tally(cell)

@@ -96,7 +96,7 @@ def _failure(paths: list[Path], options: Options, session: Session) -> tuple[Tri
 
 
 def _node_failure(paths: list[Path], options: Options, session: Session) -> tuple[Trial, Attempt]:
-    """A model's node is exported as the small case that it becomes."""
+    """Turn a model's failing node into a small case, and return the failure of that."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         results = run(paths, replace(options, node_cases=Path(scratch, "nodes")), session=session, on_failure=diagnose)
         if all(check.status != "fail" for check in results.checks):

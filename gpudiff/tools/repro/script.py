@@ -129,7 +129,7 @@ def attempt(check: Json, driver: Any, choice: str) -> tuple[str, str, str]:
 
 
 def is_bug(check: Json, stage: str, kind: str, message: str) -> bool:
-    """A broken machine can also fail to compile, raise an error or be slow, so those count only as reported."""
+    """Return whether this ending is the bug. One that a broken machine can cause counts only if it was reported."""
     if kind == "death":
         return stage == "run" or check["reason"] == "crash"
     if kind in ("timeout", "cut-short"):

@@ -9,6 +9,8 @@ sweep:
   outs: {min: 1, max: 5}
 let:
   strides: [stride]
+points:
+  - {stride: 32, KW: 64, length: 128}   # just past the 4,096 floats that the Vulkan kernel shares
 inputs:
   x: {shape: [1, ins, length], values: normal}
   w: {shape: [ins, outs, KW], dtype: W, values: normal}

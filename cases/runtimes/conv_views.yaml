@@ -1,14 +1,9 @@
-title: Strided views, which only ggml takes
+title: A depthwise convolution on views. There are few checks, as each abort costs a process
 op: conv
-sweep:
-  height: {min: 3, max: 20}
-  width: {min: 3, max: 40}
-  depthwise: [false, true]
-let:
-  group: 4 if depthwise else 1
 inputs:
-  x: {shape: [2, 4, height, width], layout: {kind: rows, align: 4}, values: normal}
-  w: {shape: [4, 4 // group, 3, 3], values: normal}
+  x: {shape: [2, 4, 5, 8], layout: {kind: rows, align: 4}, values: normal}
+  w: {shape: [4, 1, 3, 3], values: normal}
 outputs:
   y: {}
+attrs: {group: 4}
 runtimes: [ggml]

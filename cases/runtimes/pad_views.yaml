@@ -7,6 +7,8 @@ sweep:
   mode: [constant, wrap]
 let:
   pads: [0, 1, before, 1, 0, 2]
+points:
+  - {before: 7, mode: wrap, cols: 3}   # the border is wider than the row
 inputs:
   data: {shape: [2, rows, cols], layout: any, values: normal}
 outputs:

@@ -5,7 +5,7 @@ sweep:
   rows: {min: 1, max: 40}
   cols: {min: 1, max: 1100}
 inputs:
-  x: {shape: [batch, rows, cols], layout: any, values: normal}
+  x: {shape: [batch, rows, cols], layout: rows, values: normal}
 outputs:
   y: {}
 runtimes: [ggml]

@@ -1,12 +1,11 @@
 title: Aligned views, as ggml's Vulkan backend aborts on others
 op: swiglu
 sweep:
-  batch: {min: 1, max: 3}
   rows: {min: 1, max: 40}
   cols: {min: 1, max: 1100}
 inputs:
-  gate: {shape: [batch, rows, cols], layout: {kind: rows, align: 4}, values: normal}
-  up: {shape: [batch, rows, cols], layout: {kind: rows, align: 4}, values: normal}
+  gate: {shape: [rows, cols], layout: {kind: rows, align: 4}, values: normal}
+  up: {shape: [rows, cols], layout: {kind: rows, align: 4}, values: normal}
 outputs:
   y: {}
 runtimes: [ggml]

@@ -1,4 +1,4 @@
-"""ggml graphs of more than one node: chains of built-in ops, and convolutions of other ranks than 2."""
+"""What gpudiff builds for ggml: chains of built-in ops, convolutions of each rank, and arguments that differ."""
 
 import pytest
 
@@ -66,3 +66,8 @@ def test_convolutions_of_each_rank(run, write, accumulate):
     checks = run(write("case.yaml", text), devices=[CPU]).checks
     others = {(c.point["axes"], c.point["batch"]): c.status for c in checks if c.status != "pass"}
     assert others == ({(1, 2): "fail"} if accumulate == "f16" else {(1, 1): "skip", (1, 2): "skip"})
+
+
+def test_a_row_of_zeros_has_a_norm(run, write):
+    text = "{op: lp_norm, inputs: {x: {shape: [2, 8], values: {min: 0, max: 0}}}, outputs: {y: {}}, runtimes: [ggml]}"
+    assert {c.status for c in run(write("case.yaml", text), devices=[CPU, "ggml:vulkan"]).checks} == {"pass"}

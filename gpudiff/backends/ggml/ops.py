@@ -86,8 +86,9 @@ def _mvn(g: Builder, c: Call, x: Tensor) -> Tensor:
 
 
 def _lp_norm(g: Builder, c: Call, x: Tensor) -> Tensor:
+    """With no floor under the norm, ggml's formula makes a row of zeros NaN, and the op's does not."""
     only(c.p == 2, "p 2")
-    return g.op("l2_norm", _rows(c, "x", x, c.axis), c.eps)
+    return g.op("l2_norm", _rows(c, "x", x, c.axis), max(c.eps, 2.0**-126))
 
 
 def _reduce_sum(g: Builder, c: Call, data: Tensor) -> Tensor:

@@ -17,11 +17,11 @@ _IR_VERSION = 10  # the first with 4-bit types
 _OPSET = 21
 
 
-def model(node: OpNode, graph: RuntimeGraph, inputs: Mapping[str, Array], static: bool) -> "ModelProto":
+def model(node: OpNode, graph: RuntimeGraph, inputs: Mapping[str, Array]) -> "ModelProto":
     """The entry's `constants` and 4-bit inputs become initialisers. A file is otherwise left as it is."""
     from onnx import ModelProto, helper, numpy_helper
 
-    built: ModelProto = ModelProto.FromString(graph.model) if graph.model else _of_nodes(node, graph, static)
+    built: ModelProto = ModelProto.FromString(graph.model) if graph.model else _of_nodes(node, graph)
     views = node.inputs | node.outputs
     for value in (*built.graph.input, *built.graph.output):
         declared = value.type.tensor_type.elem_type
@@ -38,7 +38,8 @@ def model(node: OpNode, graph: RuntimeGraph, inputs: Mapping[str, Array], static
     return built
 
 
-def _of_nodes(node: OpNode, graph: RuntimeGraph, static: bool) -> "ModelProto":
+def _of_nodes(node: OpNode, graph: RuntimeGraph) -> "ModelProto":
+    """Inputs have their sizes, as many fusions apply only where those are known."""
     from onnx import helper, numpy_helper
 
     floats = next((view.type for view in node.inputs.values() if view.type.is_float), F32)
@@ -48,7 +49,7 @@ def _of_nodes(node: OpNode, graph: RuntimeGraph, static: bool) -> "ModelProto":
     ]
     read = {name for step in graph.nodes for name in step.inputs}
     fed = [
-        helper.make_tensor_value_info(name, onnx_type(view.type), view.shape if static else [None] * view.ndim)
+        helper.make_tensor_value_info(name, onnx_type(view.type), view.shape)
         for name, view in node.inputs.items()
         if name in read
     ]

@@ -185,44 +185,60 @@ _RESPELLINGS: dict[str, Respell] = {
 }
 
 
-def _contrib_attention(c: Call, op_type: str, *rest: Any, **attributes: Any) -> Onnx:
+def _contrib_attention(c: Call, op_type: str, qkv: Sequence["str | Onnx"], *rest: Any, **attributes: Any) -> Onnx:
     """These take only [B, S, H * D], so four axes are rearranged around the node."""
     only(c.qk_matmul_output_mode is None and c.scale != 0, "a scale, and gives no scores")
-    heads, inputs, then = _heads(c)[0], list[str | Onnx]("qkv"), []
+    heads, then = _heads(c)[0], []
     if c["q"].ndim == 4:
-        inputs = [Onnx("Reshape", Onnx("Transpose", name, perm=_SWAP), _ints([0, 0, -1])) for name in "qkv"]
+        qkv = [Onnx("Reshape", Onnx("Transpose", each, perm=_SWAP), _ints([0, 0, -1])) for each in qkv]
         then = [Onnx("Reshape", _ints([0, 0, heads, -1])), Onnx("Transpose", perm=_SWAP)]
-    return Onnx(op_type, *inputs, *rest, domain=CONTRIB, then=then, num_heads=heads, scale=c.scale, **attributes)
+    return Onnx(op_type, *qkv, *rest, domain=CONTRIB, then=then, num_heads=heads, scale=c.scale, **attributes)
 
 
 def _heads(c: Call) -> tuple[int, int]:
     return (c["q"].dim(1), c["k"].dim(1)) if c["q"].ndim == 4 else (c.q_num_heads, c.kv_num_heads)
 
 
+def _past(c: Call) -> int:
+    return c["past_key"].dim(2) if "past_key" in c else 0
+
+
+def _attention_bias(c: Call, with_causal: bool = False) -> "Array | Onnx | None":
+    """The mask as these nodes take it: added, with four axes, and with a value for each query and key."""
+    pairs = (1, 1, c["q"].dim(-2), _past(c) + c["k"].dim(-2))
+    visible = np.tri(*pairs[2:], _past(c), bool).reshape(pairs) if c.is_causal else np.ones(pairs, bool)
+    causal = np.where(visible, 0, -np.inf).astype(c["q"].type.numpy) if with_causal else None
+    if "attn_mask" not in c:
+        return causal
+    mask, is_boolean = c.values.get("attn_mask", np.ones(())), c["attn_mask"].dtype == "bool"
+    only(is_boolean or c["attn_mask"].type is c["q"].type, "a mask of booleans, or of the queries' type")
+    # Only Attention-23 says what such a row gives.
+    only((visible & (mask != (0 if is_boolean else -np.inf))).any(-1).all(), "a visible key in each row")
+    added = Onnx("Where", "attn_mask", _like(c, "q", 0), _like(c, "q", -np.inf)) if is_boolean else "attn_mask"
+    return Onnx("Expand", added, _ints(pairs)) if causal is None else Onnx("Add", added, causal)
+
+
 def _group_query(c: Call) -> Onnx:
-    batch, queries, past = c["q"].dim(0), c["q"].dim(-2), c["past_key"].dim(2) if "past_key" in c else 0
-    only(c.is_causal and "attn_mask" not in c and queries == c["k"].dim(-2), "causal self-attention with no mask")
+    batch, queries, past = c["q"].dim(0), c["q"].dim(-2), _past(c)
+    only(c.is_causal and queries == c["k"].dim(-2), "causal self-attention")
     size = c["q"].size // (batch * queries * _heads(c)[0])
     only(c["k"].shape == c["v"].shape and size % 8 == 0, "one head size, a multiple of 8")
     only(batch == 1 or queries == 1 or not past, "a batch of 1 for a prompt after a past")
     lengths = np.full(batch, past + queries - 1, np.int32), np.array(past + queries, np.int32)
-    return _contrib_attention(
-        c, "GroupQueryAttention", "past_key", "past_value", *lengths, kv_num_heads=_heads(c)[1], softcap=c.softcap
-    )
+    rest = ("past_key", "past_value", *lengths, None, None, None, _attention_bias(c))
+    return _contrib_attention(c, "GroupQueryAttention", "qkv", *rest, kv_num_heads=_heads(c)[1], softcap=c.softcap)
 
 
-def _multi_head(c: Call) -> Onnx:
-    only(len(set(_heads(c))) == 1 and not c.softcap, "a KV head for each query head, and no softcap")
-    only(not c.is_causal or c["q"].dim(-2) == c["k"].dim(-2), "as many keys as queries, to be causal")
-    bias = None
-    if "attn_mask" in c:
-        mask, keys = c["attn_mask"], c["k"].dim(-2) + (c["past_key"].dim(2) if "past_key" in c else 0)
-        only(mask.type is c["q"].type and mask.shape[-2:] == (c["q"].dim(-2), keys), "an added mask for each pair")
-        # Only Attention-23 says what such a row gives.
-        only(np.isfinite(c.values.get("attn_mask", [0])).any(-1).all(), "a visible key in each row")
-        bias = Onnx("Reshape", "attn_mask", _ints([*[1] * (4 - mask.ndim), *mask.shape]))
-    rest = (None, None, bias, "past_key", "past_value")
-    return _contrib_attention(c, "MultiHeadAttention", *rest, unidirectional=c.is_causal)
+def _multi_head(c: Call, unidirectional: bool = False) -> Onnx:
+    """Unless the node is to be `unidirectional`, causality goes into the mask. Shared KV heads are repeated."""
+    only(not c.softcap, "no softcap")
+    only(not unidirectional or (c.is_causal and c["q"].dim(-2) == c["k"].dim(-2)), "causal self-attention")
+    (heads, kv_heads), qkv = _heads(c), list[str | Onnx]("qkv")
+    if heads != kv_heads:
+        only(c["q"].ndim == 4 and "past_key" not in c, "a KV head for each query head")
+        qkv[1:] = [Onnx("Gather", name, _ints(np.arange(heads) * kv_heads // heads), axis=1) for name in "kv"]
+    rest = (None, None, _attention_bias(c, c.is_causal and not unidirectional), "past_key", "past_value")
+    return _contrib_attention(c, "MultiHeadAttention", qkv, *rest, unidirectional=unidirectional)
 
 
 def _contrib_rotary(c: Call) -> Onnx:
@@ -239,7 +255,7 @@ def _by_approximation(exact: Form, by_tanh: Form) -> Form:
 @functools.cache
 def _contrib_forms() -> dict[str, list[Form]]:
     return {
-        "attention": [_group_query, _multi_head],
+        "attention": [_group_query, functools.partial(_multi_head, unidirectional=True), _multi_head],
         "bias_gelu": [_by_approximation(_contrib("bias_gelu", "BiasGelu"), _contrib("bias_gelu", "FastGelu"))],
         "gather_block_quantized": [
             _contrib(

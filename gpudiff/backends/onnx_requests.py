@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 def onnx_requests(node: OpNode, buffers: Buffers, static: bool) -> Iterator[Json | Skip]:
     """Give a request for the case's graph, or else for each way to write the op as one node.
 
-    Unless it is `static`, the inputs of a model that is built here have only ranks.
+    Unless it is `static`, the inputs of such a node have only ranks.
     """
     inputs = {name: view.read(buffers[view.buffer][FRONT:]) for name, view in node.inputs.items()}
     if node.graph:
-        yield _request(node, node.graph.title, onnx_graph.model(node, node.graph, inputs, static))
+        yield _request(node, node.graph.title, onnx_graph.model(node, node.graph, inputs))
         return
     call = Call(node, inputs)
     for make in forms(node.op):

@@ -101,6 +101,19 @@ def test_attention_falls_through_to_the_contrib_nodes(check):
     assert {c.remark for c in found[ORT_WEBGPU]} == contrib
 
 
+@pytest.mark.parametrize("shape", [(5,), (2, 1, 1, 5), (4, 3, 5)])
+def test_webgpu_runs_attention_with_any_mask_and_shared_heads(check, tmp_path, shape):
+    mask = np.random.default_rng(0).integers(0, 2, shape)
+    mask[..., 0] = 1  # so that each query sees a key
+    np.save(tmp_path / "mask.npy", mask)
+    shapes = {"q": "[2, 4, 3, 8]", "k": "[2, 2, 5, 8]", "v": "[2, 2, 5, 8]"}
+    inputs = ", ".join(f"{name}: {{shape: {sizes}, values: normal}}" for name, sizes in shapes.items())
+    inputs += ", attn_mask: {dtype: M, values: {file: mask.npy}}"
+    sweep = "sweep: {M: [f32, bool], is_causal: [false, true]}"
+    found = check(f"op: attention, {sweep}, inputs: {{{inputs}}}, outputs: {{y: {{}}}}", ORT_WEBGPU)
+    assert statuses(found) == {ORT_WEBGPU: {"pass"}}
+
+
 def test_only_attention_23_is_asked_about_a_row_with_no_visible_key(check, tmp_path):
     np.save(tmp_path / "mask.npy", np.array([[0, 0], [-np.inf, -np.inf]], np.float32))
     inputs = ", ".join(f"{name}: {{shape: [1, 1, 2, 8], values: normal}}" for name in "qkv")

@@ -10,10 +10,11 @@ sweep:
   cached: {min: 1, max: 300}
   cache: [false, true]
   masking: [unmasked, causal, added, boolean]
-  softcap: [0.0, 30.0]
 let:
   is_causal: masking == 'causal'
   mask_type: bool if masking == 'boolean' else T
+where:
+  - shared == 1 or not cache    # attention_causal.yaml has both
 inputs:
   q: {shape: [batch, kv_heads * shared, queries, size], dtype: T}
   k: {shape: [batch, kv_heads, keys, size], dtype: T}

@@ -4,10 +4,10 @@ sweep:
   batch: {min: 1, max: 3}
   channels: {min: 1, max: 40}
   height: {min: 1, max: 300}
-  width: {min: 1, max: 300}
-  rank: [4, 3]
+  width: {min: 1, max: 70000}
+  r: [4, 3, 5]
 inputs:
-  x: {shape: "[batch, channels, width] if rank == 3 else [batch, channels, height, width]", dtype: T}
+  x: {shape: "[batch, channels] + [2, height, width][5 - r:]", dtype: T}
 outputs:
   y: {}
 runtimes:

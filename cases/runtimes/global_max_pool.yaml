@@ -5,9 +5,9 @@ sweep:
   channels: {min: 1, max: 40}
   height: {min: 1, max: 300}
   width: {min: 1, max: 300}
-  rank: [4, 3]
+  r: [4, 3, 5]
 inputs:
-  x: {shape: "[batch, channels, width] if rank == 3 else [batch, channels, height, width]", dtype: T}
+  x: {shape: "[batch, channels] + [2, height, width][5 - r:]", dtype: T}
 outputs:
   y: {}
 runtimes: [onnxruntime, ggml, openvino]

@@ -3,7 +3,7 @@ sweep:
   T: [f32, f16]
   channels: {min: 1, max: 9}
   height: {min: 2, max: 40}
-  width: {min: 2, max: 70}
+  width: {min: 2, max: 4100}
   new_height: {min: 1, max: 40}
   new_width: {min: 1, max: 70}
   mode: [linear, nearest, cubic]

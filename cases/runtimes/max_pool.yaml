@@ -2,8 +2,8 @@ op: max_pool
 sweep:
   T: [f32, f16]
   batch: {min: 1, max: 3}
-  height: {min: 1, max: 70}
-  width: {min: 1, max: 300}
+  height: {min: 1, max: 2100}
+  width: {min: 1, max: 4100}
   KH: {min: 1, max: 5}
   KW: {min: 1, max: 7}
   stride: {min: 1, max: 3}

@@ -26,6 +26,20 @@ def coverage(case: BaseCase, kernel: Kernel, setups: list[Setup]) -> Coverage:
             found.values[name] = values
     # A condition on the device gives skips, which the gate counts.
     found.where = [" ".join(test.text.split()) for test in case.where + kernel.where if "device" not in test.names]
+    if isinstance(case, Case):
+        varied = {name for name in case.sweep if len({setup.point[name] for setup in setups}) > 1}
+        found.uses = {name: sorted(_names_behind(case, name) & varied) for name in case.inputs}
     found.crossings = [setup.name for setup in setups if setup.crossing]
     found.plan = f"{zlib.crc32(' '.join(sorted(setup.name for setup in setups)).encode()):08x}"
+    return found
+
+
+def _names_behind(case: Case, tensor: str) -> set[str]:
+    """Returns the names in an input's shape and dtype, and in the values and inputs that those name."""
+    written = {name: [value] for name, value in (case.attrs | case.let).items() if name not in case.sweep}
+    written |= {name: list(filter(None, (spec.shape, spec.dtype))) for name, spec in case.inputs.items()}
+    found, pending = set[str](), {tensor}
+    while pending:
+        found |= pending
+        pending = {used for name in pending for value in written.get(name, []) for used in value.names} - found
     return found

@@ -13,6 +13,7 @@ class Coverage(msgspec.Struct, omit_defaults=True):
     ranges: dict[str, tuple[int, int, int]] = {}  # by variable: the least and greatest planned size, and their step
     where: list[str] = []  # the conditions that leave points out
     crossings: list[str] = []  # the names of the setups that are planned to cross thresholds
+    uses: dict[str, list[str]] = {}  # by input: the variables on which its shape and dtype depend
     plan: str = ""  # a hash of the planned checks' names
 
     def holds(self, point: dict[str, Any], layout: str) -> bool:
@@ -30,6 +31,11 @@ class Coverage(msgspec.Struct, omit_defaults=True):
         missing = list(before._missing_from(self))
         for name, values in missing:
             yield f"{name} is no longer checked at {', '.join(values[:4])}{', ...' if values[4:] else ''}"
+        for tensor, names in before.uses.items():
+            if idle := [
+                name for name in names if name not in self.uses.get(tensor, names) and name not in dict(missing)
+            ]:
+                yield f"the input {tensor} no longer varies with {', '.join(idle)}"
         loosened = set(before.where) - set(self.where) and any(self._missing_from(before))
         if not missing and not loosened:
             yield from (f"`where` has the new condition `{text}`" for text in self.where if text not in before.where)

@@ -6,20 +6,23 @@ import pytest
 from support import POCL
 from support.synthetic import Workspace
 
-SOURCE = """kernel void softsign(global const float *x, global float *y, int m, int n) {
-  for (int i = get_global_id(0); i < m * n; i += 64) y[i] = x[i] / (1 + fabs(x[i]));
+SOURCE = """kernel void softsign(global const float *x, global float *y, int size) {
+  for (int i = get_global_id(0); i < size; i += 64) y[i] = x[i] / (1 + fabs(x[i]));
 }"""
 CASE = """op: softsign
 sweep: {{m: {m}, n: {n}}}
 where: [{where}]
 points: [{points}]
-inputs: {{x: {{shape: [m, n], values: {values}}}}}
+let: {{width: {width}}}
+inputs: {{x: {{shape: {shape}, values: {values}}}}}
 outputs: {{y: {{}}}}
-kernels: [{{source: softsign.cl, groups: [1], group_size: [64], where: [{own}]}}]
+kernels: [{{source: softsign.cl, args: {{size: x.size}}, groups: [1], group_size: [64], where: [{own}]}}]
 """
 DEFAULTS = {
     "m": "{min: 1, max: 9}",
     "n": "{min: 1, max: 300}",
+    "shape": "[m, n]",
+    "width": "n",
     "where": "",
     "own": "",
     "points": "",
@@ -44,6 +47,8 @@ def check(write, run):
         ({}, {"n": "{min: 2, max: 4096}"}, "n is no longer checked at 1"),
         ({}, {"n": "[1, 2, 300]"}, "n is no longer checked at 3, 4"),
         ({"n": "{min: 4, max: 300}"}, {"own": "n % 4 == 0"}, "n is no longer checked at 5"),
+        ({}, {"shape": "[m, 300]"}, "the input x no longer varies with n"),
+        ({"shape": "[m, width]"}, {"shape": "[m, width]", "width": "300"}, "the input x no longer varies with n"),
         ({}, {"where": "n != 65"}, "the new condition `n != 65`"),
         ({"where": "m <= n or n == 1"}, {"where": "m != n or n == 1"}, "the new condition"),
         ({"points": "{m: 1, n: 5000}"}, {"points": "{m: 1, n: 4000}"}, "n is no longer checked at 5000"),
@@ -61,6 +66,7 @@ def test_a_narrower_sweep_is_lost_coverage(check, tmp_path, before, after, said)
 @pytest.mark.parametrize(
     ("before", "after"),
     [
+        ({}, {"shape": "[m, width]"}),
         ({}, {"n": "{min: 1, max: 301}"}),
         ({}, {"n": "{min: 1, max: 4096}"}),
         ({}, {"m": "{min: 1, max: 40}"}),

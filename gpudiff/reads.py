@@ -84,6 +84,9 @@ class Reads:
         """Counts these files as read now."""
         self.stamps = {file: stamp_of(file) for file in files} | self.stamps
 
+    def made(self, file: Path) -> bool:
+        return not self._made.isdisjoint([file, *file.parents])
+
     def changed(self) -> set[Path]:
         self._update()
         changed = {file for file, stamp in self.stamps.items() if stamp_of(file) != stamp}
@@ -101,5 +104,5 @@ class Reads:
                 if made:
                     self._made.add(file)
                     self.stamps.pop(file, None)
-                elif self._made.isdisjoint([file, *file.parents]):
+                elif not self.made(file):
                     self.stamps.setdefault(file, stamp)

@@ -2,14 +2,19 @@
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpudiff.cli import _options
 from gpudiff.cli._progress import progress_bar
 from gpudiff.errors import Exit, UserError
+
+if TYPE_CHECKING:
+    from gpudiff.engine import Options
+    from gpudiff.results.model import Results
 
 _OUT = Path("reports")
 
@@ -38,7 +43,7 @@ class _Run(click.Command):
             from gpudiff.reports.folder import outdate
 
             read = super().make_context("run", given, resilient_parsing=True, ignore_unknown_options=True).params
-            if not ctx.resilient_parsing and not read["only"]:
+            if not ctx.resilient_parsing and not read["only"] and not read["failed"]:
                 outdate(read["out"] or _OUT)
             raise
 
@@ -49,6 +54,8 @@ class _Run(click.Command):
 @_options.releases
 @_options.keyword
 @click.option("--only", metavar="ID", help="Replay one check.")
+@click.option("--failed", is_flag=True, help="Repeat only the checks that failed in the last run.")
+@click.option("--watch", is_flag=True, help="Run again at each save, starting with what failed.")
 @_options.inputs
 @_options.dims
 @_options.seed
@@ -58,37 +65,67 @@ class _Run(click.Command):
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run share I of N, counted from 1.")
 @click.option("--baseline", metavar="FILE", type=Path, help="Exit as `gpudiff gate` would against this baseline.")
 @click.option("--out", metavar="DIR", type=Path, default=_OUT, show_default=True, help="Where results go.")
-def run(paths: tuple[Path, ...], baseline: Path | None, out: Path, **options: Any) -> None:
+def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | None, out: Path, **given: Any) -> None:
     """Check cases, or every node of a model, on every device.
 
     PATH is a case file, a folder of them, or an .onnx model.
     With none: ./cases, else the cases under this folder, else the bundled ones.
     """
-    from gpudiff import engine, reports
+    from gpudiff import engine
     from gpudiff.case import BUNDLED_NOTE, uses_bundled
-    from gpudiff.reports import folder, terminal
-    from gpudiff.results.summary import exit_code
+    from gpudiff.reports import folder
 
-    out = folder.begin(out, replay=options["only"] is not None)
-    bundled = uses_bundled(paths)
+    if failed and (baseline or given["only"] or given["shard"]):
+        raise UserError("--failed cannot go with --only, --shard or --baseline")
+    if failed:
+        from gpudiff.cli import _failed
+
+        paths, again = _failed.request(paths, engine.Options(**given), out)
+        given |= again
+    target = folder.begin(out, replay=given["only"] is not None, failed=failed)
+    options = engine.Options(**given, node_cases=target / "nodes")
+    note = BUNDLED_NOTE if uses_bundled(paths) else None
     if baseline is not None:
         from gpudiff import gate
 
-        if bundled:
+        if note:
             raise UserError("there is no case in this folder, and --baseline never falls back on the bundled cases")
-        known = gate.load_baseline(baseline)
-    with engine.Session(engine.Options(**options, node_cases=out / "nodes")) as session:
+        gate.load_baseline(baseline)  # a mistake in it should not wait for the run
+    finish = partial(_finish, options, target, baseline, note)
+    if watch:
+        from gpudiff.cli import _watch
+        from gpudiff.engine.run import searched
+        from gpudiff.tools.watch.runner import Request
+
+        _watch.watch(Request(searched(paths), options), out, partial(folder.outdate, target), finish)
+    with engine.Session(options) as session:
         with progress_bar() as progress:
-            results = engine.run(paths, session.options, progress, session, on_failure=_diagnose)
+            results = engine.run(paths, options, progress, session, on_failure=_diagnose)
         session.close()  # its processes go while the reports are written
-        code, comparison = exit_code(results), None
-        if baseline is not None:
-            comparison = gate.compare(results, known)
-            code = comparison.exit_code
-        if not folder.finish(results, out, comparison):
-            click.echo("Interrupted before any check had finished. Nothing was written.")
-            sys.exit(Exit.INTERRUPTED)
-        terminal.print_results(results, out, BUNDLED_NOTE if bundled else None)
-        if comparison is not None:
-            reports.print_comparison(comparison, results)
+        code = finish(results)
     sys.exit(code)
+
+
+def _finish(options: "Options", out: Path, baseline: Path | None, note: str | None, results: "Results") -> Exit:
+    """Writes and prints the results, and returns their exit code."""
+    from gpudiff.reports import folder, print_comparison, terminal
+    from gpudiff.results.summary import exit_code
+
+    code, comparison = exit_code(results), None
+    if baseline is not None:
+        from gpudiff import gate
+
+        comparison = gate.compare(results, gate.load_baseline(baseline))
+        code = comparison.exit_code
+    if not folder.finish(results, out, comparison):
+        click.echo("Interrupted before any check had finished. Nothing was written.")
+        return Exit.INTERRUPTED
+    terminal.print_results(results, out, note)
+    if comparison is not None:
+        print_comparison(comparison, results)
+    if options.again:
+        from gpudiff.cli._failed import print_fates
+
+        if not print_fates(options.again, results):
+            return code or Exit.NOTHING_CHECKED
+    return code

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpudiff.errors import UserError, suggest
 from gpudiff.filters import EFFORTS, Keywords
 from gpudiff.parallel import cores
+from gpudiff.results.model import Check
 from gpudiff.workers.policy import Patience
 
 
@@ -16,6 +17,7 @@ class Options:
     devices: Sequence[str] = ()  # each an exact id, or else part of one
     keyword: Keywords = None  # parts of case/kernel
     only: str | None = None  # a check's id
+    again: Sequence[Check] = ()  # of an earlier run, to repeat in place of the plan
     seed: int = 0
     effort: str = "normal"
     timeout: float | None = None  # seconds for a check
@@ -35,6 +37,10 @@ class Options:
             raise UserError("timeout must be above 0, and at most 1e6 seconds")
         if self.jobs is not None and not 1 <= self.jobs <= 256:
             raise UserError("jobs must be from 1 to 256")
+
+    @property
+    def is_replay(self) -> bool:
+        return self.only is not None or bool(self.again)
 
     @property
     def seconds(self) -> float:

@@ -16,10 +16,11 @@ import numpy as np
 
 from gpudiff import __version__, backends
 from gpudiff.case import Case, Kernel, ModelCase, default_paths, load_cases
+from gpudiff.engine import rerun
 from gpudiff.engine.options import Options
 from gpudiff.engine.replay import settle
 from gpudiff.engine.session import Session
-from gpudiff.engine.tasks import share, tasks
+from gpudiff.engine.tasks import Task, share, tasks
 from gpudiff.errors import Place, UserError
 from gpudiff.filters import backend_of, listed, require_devices, require_kernels, select_devices, selects_kernel
 from gpudiff.patterns import DRAWS
@@ -89,8 +90,7 @@ def _check(
         cases = [dataclasses.replace(case, kernels=[kernel])]
         patterns = [device] if device and not patterns else patterns
     require_kernels(options.keyword, [f"{case.name}/{kernel.name}" for case in cases for kernel in case.kernels])
-    chosen = {case: [k for k in case.kernels if selects_kernel(options.keyword, case.name, k.name)] for case in cases}
-    chosen = {case: kernels for case, kernels in chosen.items() if kernels}
+    chosen = {case: kernels for case in cases if (kernels := [k for k in case.kernels if _selects(options, case, k)])}
     needed = _backends({kernel.backend for kernels in chosen.values() for kernel in kernels}, patterns)
     session.workers.start(needed, patterns)
     plans = {case: setups_for(case, only, options) for case in chosen if isinstance(case, Case)}
@@ -104,7 +104,8 @@ def _check(
     problems = [(name, problem) for name in needed for problem in session.workers.problems[name]]
     if not patterns or not {device.id for device in devices}.issuperset(patterns):  # it may have been asked for
         results.incidents += [model.Incident(name, f"a device did not open: {problem}") for name, problem in problems]
-    _check_ops(session, {case: chosen[case] for case in plans}, plans, devices, options, results, progress)
+    work = [(case, _tasks(case, chosen[case], plans[case], devices, options)) for case in plans]
+    _check_ops(session, {case: chosen[case] for case in plans}, plans, work, devices, options, results, progress)
     if not (models := [case for case in chosen if isinstance(case, ModelCase)]):
         return list(plans)
     if not find_spec("onnx"):
@@ -114,14 +115,30 @@ def _check(
     replayed = dataclasses.replace(options, dims=only.point) if only else options
     checker = ModelChecker(session, replayed, results, cleanup, progress)
     for each in models:
-        checker.check(each, chosen[each], devices)
+        asked = each, chosen[each], devices
+        checker.check(*(rerun.model_again(*asked, options.again) if options.again else asked))
     return [*plans, *checker.failures.values()]
+
+
+def _selects(options: Options, case: Case | ModelCase, kernel: Kernel) -> bool:
+    if options.again and not rerun.checks_of(options.again, case, kernel):
+        return False
+    return selects_kernel(options.keyword, case.name, kernel.name)
+
+
+def _tasks(
+    case: Case, kernels: list[Kernel], setups: list[Setup], devices: list[DeviceInfo], options: Options
+) -> list[Task]:
+    if options.again:
+        return rerun.tasks_again(case, kernels, devices, options)
+    return share(case, tasks(case, kernels, setups, devices, options.effort), options.shard)
 
 
 def _check_ops(
     session: Session,
     chosen: dict[Case, list[Kernel]],
     plans: dict[Case, list[Setup]],
+    work: list[tuple[Case, list[Task]]],
     devices: list[DeviceInfo],
     options: Options,
     results: model.Results,
@@ -130,16 +147,13 @@ def _check_ops(
     from gpudiff.engine.describe import describe  # not sooner, so that the drivers load meanwhile
     from gpudiff.engine.measure import record
 
-    work = [
-        (case, share(case, tasks(case, kernels, plans[case], devices, options.effort), options.shard))
-        for case, kernels in chosen.items()
-    ]
-    for case, kernels in chosen.items():
-        left_out = [] if options.only else unplanned(case, plans[case])
+    for case, own in work:
+        setups = plans[case] or [task.setup for task in own]
+        left_out = [] if options.is_replay else unplanned(case, setups)
         results.cases.append(
             model.CaseEntry(case.name, str(case.path), case.op.name, case.title, case.origin, left_out)
         )
-        results.kernels += [describe(case, kernel, plans[case], devices, results.sources) for kernel in kernels]
+        results.kernels += [describe(case, kernel, setups, devices, results.sources) for kernel in chosen[case]]
 
     total = sum(len(task.cells) for _, own in work for task in own)
     finished: dict[int, list[model.Check]] = {}
@@ -155,14 +169,15 @@ def _check_ops(
     finally:  # also after Ctrl-C
         results.checks = results.checks or _in_order(finished)
         record(results.kernels, results.checks)
-    if options.only is None:
+    if not options.is_replay:
         _require_launchable(chosen, devices, results.checks)
 
 
 def _check_large(session: Session, cases: "list[Case | FailedNodes]", results: model.Results, options: Options) -> None:
     from gpudiff.engine.large import check_large  # not sooner, so that the drivers load meanwhile
 
-    check_large(session, [case for case in cases if isinstance(case, Case)], results, options)
+    own = [rerun.large_again(c, options.again) if options.again else c for c in cases if isinstance(c, Case)]
+    check_large(session, own, results, options)
 
 
 def _note_releases(
@@ -176,7 +191,7 @@ def _note_releases(
         session.devices([release.backend], [f"{release.prefix}:"])
         if not (own := session.workers.devices_of(release)):
             raise UserError(f"{release.requirement} has no device: {session.workers.why_no_device(release)}")
-        if options.only is None:
+        if not options.is_replay:
             raise UserError(f"--device leaves out {release.requirement}, whose devices are {', '.join(own)}")
 
 
@@ -220,7 +235,9 @@ def header(paths: list[Path], options: Options) -> model.Results:
         draws=DRAWS,
         shard=options.shard and "{}/{}".format(*options.shard),
         effort=options.effort,
-        selection=model.Selection(list(map(str, paths)), list(options.devices), keyword, options.only, inputs),
+        selection=model.Selection(
+            list(map(str, paths)), list(options.devices), keyword, options.only, inputs, failed=bool(options.again)
+        ),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"gpudiff": __version__, "python": sys.version.split()[0], "numpy": np.__version__},
     )
@@ -240,4 +257,4 @@ def setups_for(case: Case, only: Setup | None, options: Options) -> list[Setup]:
         if condition := Scope(case, only.point, only.layout).unmet(case.where + case.kernels[0].where):
             raise UserError(f"--only: this point does not meet `{condition.text}`", condition.place)
         return [sized(case, only)]
-    return plan(case, options.effort)
+    return [] if options.again else plan(case, options.effort)

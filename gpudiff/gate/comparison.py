@@ -20,6 +20,8 @@ _BUDGETS_SINCE = 2  # the value of `draws` from which budgets are as they are no
 
 def compare(results: Results, baseline: Baseline, *, everything: bool = False) -> GateResult:
     """Find what changed. With `everything`, an absent kernel or device is gone even if a filter left it out."""
+    if any(run.selection.failed for run in runs_of(results)):
+        raise UserError("the gate needs whole results, but these come from --failed")
     if everything and any(run.selection.only is not None for run in runs_of(results)):
         raise UserError("--all needs whole results, but these come from --only")
     if results.effort != baseline.effort:

@@ -17,7 +17,7 @@ from gpudiff.gate.stats import by_pattern, excess, inexact, not_failing_before, 
 from gpudiff.results.coverage import Coverage
 from gpudiff.results.model import NUMERIC, Check
 from gpudiff.results.summary import NO_EVIDENCE, Cell
-from gpudiff.results.wording import easiest, failure_tally
+from gpudiff.results.wording import easiest, failure_tally, some
 from gpudiff.text import count
 
 DRIFT = 3.0  # times the baseline's RMS error
@@ -115,6 +115,8 @@ class Rules:
             return
         fresh = [check for diff in self.diffs for check in diff.fresh]
         growth = f"{tally}, {len(fresh):,} of them for the first time; the baseline has {self.then.failed:,}"
+        if self.cell.is_model:  # the baseline counts a node at each point, so its number does not compare
+            growth = f"{tally}; new since the baseline: {some(list(dict.fromkeys(str(c.node) for c in fresh)), 3)}"
         if strange := self._of_new_reason():
             first = easiest(strange)
             message = f"{tally}, and the baseline has no `{first.reason}` failure"

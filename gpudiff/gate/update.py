@@ -14,8 +14,8 @@ def updated(old: Baseline, results: Merged) -> Baseline:
     """Make the new baseline. It keeps the entries of other devices, and those that the runs' filters left out."""
     if results.gaps:
         raise UserError(f"a baseline needs whole results, but {'; '.join(results.gaps)}")
-    if any(run.selection.only is not None for run in results.runs):
-        raise UserError("a baseline needs whole results, but these come from --only")
+    if any(run.selection.is_replay for run in results.runs):
+        raise UserError("a baseline needs whole results, but these come from --only or --failed")
     if incident := next((incident for incident in results.incidents if incident.fails), None):
         raise UserError(f"a baseline cannot accept what happened on {incident.device}: {incident.message}")
     if len({run.effort for run in results.runs}) > 1:

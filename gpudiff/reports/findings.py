@@ -1,17 +1,18 @@
 """What is wrong, in the same words for every format, with or without a baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from gpudiff.errors import Exit
-from gpudiff.reports import nodes
+from gpudiff.reports import notes
 from gpudiff.results.finding import Finding
-from gpudiff.results.harm import describe_harm, diagnoses_of, harm, most_harmful, unexcused
+from gpudiff.results.harm import diagnoses_of, diagnosis_of_node, most_harmful, unexcused
 from gpudiff.results.merge import gaps_of, runs_of, seed_of
-from gpudiff.results.model import NUMERIC, Check, Diagnosis, Results
-from gpudiff.results.nodes import CONTROL, WHOLE_MODEL, by_cause, cause_of
+from gpudiff.results.model import NUMERIC, Check, Results
+from gpudiff.results.nodes import CONTROL, WHOLE_MODEL
 from gpudiff.results.summary import Cell, Row, exit_code, replay_command
 from gpudiff.results.wording import NOT_CAUGHT, easiest, failure_tally, where, why_weak
 from gpudiff.text import count
@@ -48,6 +49,8 @@ def findings_of(results: Results, rows: list[Row], comparison: "GateResult | Non
         headline = "These results are incomplete"
     elif code == Exit.NOTHING_CHECKED or not results.checks:
         headline = "Nothing was checked"
+    elif any(row.partial for row in rows):
+        headline = "No unexpected failure in this part of a run"
     else:
         headline = "No unexpected failure" if any(row.verdict == "caught" for row in rows) else "No check fails"
     return Findings(headline, code == Exit.CLEAN, False, items)
@@ -64,9 +67,8 @@ def ranked(results: Results, rows: list[Row], findings: Sequence[Finding]) -> li
         level, size = -1, 0.0
         if finding.check and finding.check.status == "fail":
             cell = cells[finding.kernel, finding.device]
-            worst = _worst_behind(results, finding, cell)
-            level, size = harm(worst)
-            finding = replace(finding, harm=describe_harm(worst), hint=_hint(results, cell, worst))
+            (level, size), words, worst = most_harmful(results, cell, _newly_failing(finding, cell))
+            finding = replace(finding, harm=words, hint=_hint(results, cell, worst))
         keyed.append(((finding.blocks, finding.blocks and not finding.kernel, level, size), finding))
     return [finding for _, finding in sorted(keyed, key=lambda pair: pair[0], reverse=True)]
 
@@ -90,26 +92,21 @@ def explain(results: Results, finding: Finding) -> str:
     lines = [f"{finding.message}; at worst: {finding.harm}" if finding.harm else finding.message]
     if not (check := finding.check):
         return lines[0]
-    if check.node and check.status == "fail":
-        return "\n".join([*lines, *_causes(results, check)])
-    lines.append((check.message or "")[:MAX_MESSAGE])
-    for diagnosis in diagnoses_of(results, check):
-        lines += [f"smallest: {where(diagnosis.smallest)}"] if diagnosis.smallest else []
-        lines += [f"hint: {hint}" for hint in diagnosis.hints]
-    lines.append(f"replay: {replay(results, check)}")
-    return "\n".join(filter(None, lines))
+    place = check.case, check.kernel, check.device
+    cell = Cell([c for c in results.checks if (c.case, c.kernel, c.device) == place])
+    paragraphs: Iterable[notes.Entries] = notes.paragraphs(results, cell, partial(replay, results))
+    is_narrower = finding.kind == "worse" or _newly_failing(finding, cell)  # than all the failures
+    if check.status != "fail" or (is_narrower and not cell.is_model):
+        paragraphs = [[("at", [where(check)]), notes.evidence(check), ("replay", [replay(results, check)])]]
+    for entries in paragraphs:
+        lines += ["", *(f"{label}: {text}" for label, texts in entries for text in texts)]
+    return "\n".join(lines)
 
 
-def diagnosis_of_node(results: Results, failure: Check) -> Diagnosis | None:
-    return next((d for d in diagnoses_of(results, failure) if (d.op, d.reason) == cause_of(failure)), None)
-
-
-def _worst_behind(results: Results, finding: Finding, cell: Cell) -> Check:
-    """A known failure must not lend its size to a new one."""
+def _newly_failing(finding: Finding, cell: Cell) -> list[Check]:
+    """Return the new failures, where some are known: a known one must not lend them its size or its replay."""
     new = [check for check in cell.failures if check.id in (finding.new or ())]
-    if finding.blocks and 0 < len(new) < cell.counts["fail"]:
-        return max(new, key=harm)
-    return most_harmful(results, cell)
+    return new if finding.blocks and len(new) < cell.counts["fail"] else []
 
 
 def _hint(results: Results, cell: Cell, worst: Check) -> str:
@@ -125,25 +122,14 @@ def _hint(results: Results, cell: Cell, worst: Check) -> str:
     return f"the error enters at {first.node} ({first.op})" + (f"; {found.reach}" if found and found.reach else "")
 
 
-def _causes(results: Results, failure: Check) -> Iterator[str]:
-    """Yield the lines that the terminal shows for a model's failing nodes."""
-    place = failure.case, failure.kernel, failure.device
-    cell = Cell(expected=False, checks=[c for c in results.checks if (c.case, c.kernel, c.device) == place])
-    for entries, (first, *_) in zip(nodes.causes(results, cell), by_cause(cell.checks).values(), strict=True):
-        yield ""
-        yield from (f"{label}: {text[:MAX_MESSAGE]}" for label, texts in entries if label != "replay" for text in texts)
-        yield f"replay: {replay(results, first)}"
-
-
 def _of_kernel(row: Row) -> Iterator[Finding]:
     for device, cell in row.cells.items():
         if cell.verdict != "fail":
             continue
         failures = unexcused(cell)
-        if cell.is_model:
-            yield Finding("failure", nodes.tally(cell), row.name, device, failures[0])
-        else:
-            yield Finding("failure", failure_tally(cell), row.name, device, easiest(failures))
+        yield Finding(
+            "failure", failure_tally(cell), row.name, device, failures[0] if cell.is_model else easiest(failures)
+        )
     if row.verdict == "missed":
         yield Finding("not caught", NOT_CAUGHT, row.name)
     elif row.verdict == "weak":

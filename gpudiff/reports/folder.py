@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from gpudiff.gate import GateResult
 
 
-def begin(out: Path, replay: bool) -> Path:
+def begin(out: Path, replay: bool, failed: bool = False) -> Path:
     """Check the folder before the work, and mark its results as outdated. Returns where this run's are to go."""
     prepare_folder(out)
-    if replay and _holds_more_than_a_replay(out):
+    if failed or (replay and _holds_more_than_a_replay(out)):
         prepare_folder(out := out / REPLAY)
     outdate(out)
     return out

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from gpudiff.reports import nodes
+from gpudiff.reports import notes
 from gpudiff.reports.findings import Findings, explain
 from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
@@ -71,7 +71,7 @@ def _summary(results: Results, rows: list[Row], findings: Findings) -> str:
     if unchecked := [row.name for row in rows if row.verdict == "unchecked" and not row.partial]:
         lines += [f"Not checked: {_plain(', '.join(unchecked))}", ""]
     models = [(row.name, device, cell) for row in rows for device, cell in row.cells.items() if cell.is_model]
-    lines += _list("Nodes that were not judged", [line for model in models for line in nodes.omissions(*model)])
+    lines += _list("Nodes that were not judged", [line for model in models for line in notes.unjudged_nodes(*model)])
     lines += _list("Incidents", [f"{i.device}: {i.message}" for i in results.incidents if not i.fails])
     return "\n".join(lines) + "\n"
 

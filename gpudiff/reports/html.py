@@ -14,8 +14,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from gpudiff.filters import without_release
-from gpudiff.reports.findings import Findings, diagnosis_of_node, replay, run_of
-from gpudiff.results.harm import SLIGHT, describe_harm, most_harmful
+from gpudiff.reports.findings import Findings, replay, run_of
+from gpudiff.results.harm import SLIGHT, diagnosis_of_node, most_harmful
 from gpudiff.results.merge import runs_of, seed_of
 from gpudiff.results.model import HISTOGRAM_EDGES, Check, Detail, Results
 from gpudiff.results.nodes import CONTROL, NOT_COMPARED, WHOLE_MODEL, by_cause
@@ -114,8 +114,8 @@ def _cell(results: Results, device: str, cell: Cell, numbered: Callable[[Check],
         "verdict": cell.verdict,
         "length": len(cell.checks),
         "unproven": cell.unproven,
-        "harm": worst and describe_harm(worst),
-        "worst": worst and numbered(worst),
+        "harm": worst and worst.words,
+        "worst": worst and numbered(worst.check),
         "causes": [
             {"failures": list(map(numbered, same)), "diagnosis": diagnosis_of_node(results, same[0])} for same in causes
         ],

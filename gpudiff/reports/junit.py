@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gpudiff.reports import nodes
+from gpudiff.reports import notes
 from gpudiff.reports.findings import Findings, explain
 from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
@@ -42,7 +42,7 @@ def render_junit(results: Results, rows: list[Row], findings: Findings) -> bytes
             failure.text = "\n".join(explain(results, finding) for finding in found)
         elif why := why_skipped(cell):
             SubElement(test, "skipped", message=why)
-        if cell and cell.is_model and (omitted := list(nodes.omissions(name, device, cell))):
+        if cell and cell.is_model and (omitted := list(notes.unjudged_nodes(name, device, cell))):
             SubElement(test, "system-out").text = "\n".join(["Not judged:", *omitted])
     for group in (root, *suites.values()):
         for key, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):

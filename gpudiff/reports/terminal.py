@@ -1,22 +1,22 @@
 """A run in the terminal: a kernel x device table, then each failure as a short note."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import click
 
 from gpudiff.filters import backend_of, select_devices
-from gpudiff.reports import nodes
-from gpudiff.results.harm import describe_harm, harm, most_harmful
-from gpudiff.results.model import Check, Incident, Results
+from gpudiff.reports import notes
+from gpudiff.results.harm import Harm, most_harmful
+from gpudiff.results.model import Incident, Results
 from gpudiff.results.summary import FINDINGS, Cell, Row, replay_command, summarise
-from gpudiff.results.wording import NOT_CAUGHT, UNJUDGED, easiest, failure_tally, kinds, some, where, why_weak
+from gpudiff.results.wording import NOT_CAUGHT, UNJUDGED, easiest, failure_tally, some, where, why_weak
 from gpudiff.text import count, printable
 
 _COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
-_MESSAGE_LINES, _LISTED, _NOTES_IN_VIEW = 14, 8, 3
+_LISTED, _NOTES_IN_VIEW, _PREVIEW_LINES = 8, 3, 4
 _MEASURED = "[Measured precision]: f32 in every step; mixed, with steps rounded to the tensors' type; or as declared."
 
 
@@ -30,9 +30,27 @@ def print_results(results: Results, out: Path, note: str | None = None) -> None:
     click.echo("\n\n".join("\n".join(lines) for lines in parts if lines))
 
 
-def findings(results: Results, rows: list[Row], replay: Callable[[Check], str]) -> list[list[str]]:
+def preview_lines(results: Results, seconds: float) -> Iterator[str]:
+    """Yield a short verdict for each kernel on each device, of a few checks that `--watch` runs ahead of the rest."""
+    for row in summarise(results):
+        for device, cell in row.cells.items():
+            text, verdict = _cell(cell, None)
+            check = easiest(cell.failures or cell.checks)
+            if len(cell.checks) == 1:
+                text = {"fail": "FAIL", "unchecked": "skip"}.get(verdict, verdict)
+            place = (
+                f" at {where(check)}" if (cell.failures or len(cell.checks) == 1) and check.reason != "compile" else ""
+            )
+            yield f"{seconds:4.1f} s  {_styled(text, verdict)} {_title(row)} on {printable(device + place)}"
+            if verdict == "fail":
+                yield from (
+                    f"        {printable(line)}" for line in (check.message or "").splitlines()[:_PREVIEW_LINES]
+                )
+
+
+def findings(results: Results, rows: list[Row], replay: notes.Replay) -> list[list[str]]:
     """Returns a paragraph for each failure, and those on what was not checked. `replay` says how to repeat a check."""
-    parts = [_note(results, row, worst.device, cell, replay) for row, cell, worst in _by_harm(results, rows)]
+    parts = [_note(results, row, worst.check.device, cell, replay) for row, cell, worst in _by_harm(results, rows)]
     for row in rows:
         if row.verdict in ("missed", "weak"):
             weakness = f"{why_weak(row.cells.values())}: {_commonest(row, 'weak')}"
@@ -41,18 +59,18 @@ def findings(results: Results, rows: list[Row], replay: Callable[[Check], str]) 
     return [*parts, [_incident(incident) for incident in results.incidents], _omissions(results, rows)]
 
 
-def _by_harm(results: Results, rows: list[Row]) -> list[tuple[Row, Cell, Check]]:
+def _by_harm(results: Results, rows: list[Row]) -> list[tuple[Row, Cell, Harm]]:
     """Return the cells that get a note, each with its most harmful failure, and in that order."""
     noted = [(row, cell) for row in rows for cell in row.cells.values() if _deserves_note(results, cell)]
     found = [(row, cell, most_harmful(results, cell)) for row, cell in noted]
-    return sorted(found, key=lambda item: harm(item[2]), reverse=True)
+    return sorted(found, key=lambda item: item[2].rank, reverse=True)
 
 
 def _most_harmful(results: Results, rows: list[Row]) -> list[str]:
     """Name the first notes again, where so many follow that they have scrolled away."""
     if len(failing := _by_harm(results, rows)) <= _NOTES_IN_VIEW:
         return []
-    lines = [f"  {_title(row)} on {printable(c.device)}: {describe_harm(c)}" for row, _, c in failing[:_LISTED]]
+    lines = [f"  {_title(row)} on {printable(h.check.device)}: {h.words}" for row, _, h in failing[:_LISTED]]
     return [_styled("Most harmful:", "fail"), *lines]
 
 
@@ -111,28 +129,14 @@ def _deserves_note(results: Results, cell: Cell) -> bool:
     return cell.verdict == "fail" or (cell.verdict == "caught" and results.selection.only is not None)
 
 
-def _note(results: Results, row: Row, device: str, cell: Cell, replay: Callable[[Check], str]) -> list[str]:
-    tally = nodes.tally(cell) if cell.is_model else failure_tally(cell)
-    lines = [f"{_styled(cell.verdict.upper(), cell.verdict)} {_title(row)} on {device}: {tally}"]
-    for entries in nodes.causes(results, cell) if cell.is_model else _kinds_of_failure(results, cell, replay):
+def _note(results: Results, row: Row, device: str, cell: Cell, replay: notes.Replay) -> list[str]:
+    lines = [f"{_styled(cell.verdict.upper(), cell.verdict)} {_title(row)} on {device}: {failure_tally(cell)}"]
+    for entries in notes.paragraphs(results, cell, replay):
         if len(lines) > 1:
             lines.append("")
         for label, texts in entries:
             lines += [f"  {'' if i else label:13} {printable(text)}" for i, text in enumerate(texts)]
     return lines
-
-
-def _kinds_of_failure(results: Results, cell: Cell, replay: Callable[[Check], str]) -> Iterator[nodes.Entries]:
-    for reason in kinds(sorted(cell.failures, key=lambda c: (c.stress, c.size))):
-        key = (cell.checks[0].case, cell.checks[0].kernel, cell.checks[0].device, reason)
-        found = next((d for d in results.diagnoses if (d.case, d.kernel, d.device, d.reason) == key), None)
-        check = (found and found.smallest) or easiest(c for c in cell.failures if c.reason == reason)
-        message = (check.message or "").splitlines()
-        entries = [] if reason == "compile" else [("smallest", [where(check)])]
-        entries.append(("worst" if reason == "value" else str(reason), message[:_MESSAGE_LINES]))
-        entries += [("passes", [where(found.nearest_pass)])] if found and found.nearest_pass else []
-        entries += [("pattern", found.hints)] if found else []
-        yield [*entries, ("replay", [replay(check)])]
 
 
 def _incident(incident: Incident) -> str:
@@ -157,7 +161,7 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
         lines.append(f"... and {count(len(skips) - _LISTED, 'more reason')} for skips; see the report")
     for row in rows:
         for device, cell in row.cells.items():
-            lines += nodes.omissions(row.name, device, cell) if cell.is_model else []
+            lines += notes.unjudged_nodes(row.name, device, cell) if cell.is_model else []
     lines += [
         f"{row.name} on {device}: {cell.unproven}"
         for row in rows
@@ -183,7 +187,7 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
 
 def _small_sweeps(results: Results) -> list[str]:
     """Name the kernels whose ranges end before the lowest threshold. The report lists the other thresholds."""
-    if results.selection.only or results.effort == "quick":
+    if results.selection.is_replay or results.effort == "quick":
         return []
     ranged = [kernel for kernel in results.kernels if kernel.coverage and kernel.coverage.ranges]
     names = [f"{k.case}/{k.name}" for k in ranged if k.expect == "pass" and "2^16 elements" in k.uncrossed]
@@ -245,7 +249,8 @@ def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     if not results.checks and results.complete:
         driverless = not all(_has_device(results, row) for row in rows)
         remedy = " `gpudiff drivers install` brings software GPUs." if driverless else ""
-        return [_styled(f"Nothing was checked.{remedy if rows else ' No kernel matches -k.'}", "unchecked")]
+        no_kernel = " No kernel matches -k." if results.selection.keyword else ""
+        return [_styled(f"Nothing was checked.{remedy if rows else no_kernel}", "unchecked")]
     verdicts = Counter(row.verdict for row in rows)
     words = {"fail": "failed", "missed": "not caught", "weak": "weak", "pass": "passed", "caught": "caught as expected"}
     words["unchecked"] = "not checked"

@@ -1,7 +1,11 @@
 """How much harm a failure does. The terminal, the report and the summaries for CI all rank by this."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 from gpudiff.results.model import NUMERIC, Check, Diagnosis, Results
-from gpudiff.results.summary import Cell
+from gpudiff.results.nodes import NO_REACH, by_cause, cause_of
+from gpudiff.results.summary import Cell, Row
 
 SLIGHT = 10.0  # in budgets: a smaller error is more often lost precision than a wrong formula
 _UNBOUNDED = 1e20  # an error over a budget of zero
@@ -41,12 +45,45 @@ def harm(failure: Check) -> tuple[int, float]:
     return 1 if failure.stress else 3, size
 
 
-def most_harmful(results: Results, cell: Cell) -> Check:
-    """Find a failing cell's most harmful failure. That may be one which shrinking found."""
+class Harm(NamedTuple):
+    rank: tuple[int, float]  # larger for more harm
+    words: str
+    check: Check
+
+
+def most_harmful(results: Results, cell: Cell, among: Sequence[Check] = ()) -> Harm:
+    """Find the most harmful of these failures; or else of all the cell's, with those that shrinking found."""
+    failures = list(among) or _with_shrunk(results, cell)
+    contained = {check.id for check in _contained(results, cell)}
+    if spreading := [check for check in failures if check.id not in contained]:
+        worst = max(spreading, key=harm)
+        return Harm(harm(worst), describe_harm(worst), worst)
+    worst = max(failures, key=harm)
+    return Harm((0, 0.0), f"{describe_harm(worst)}, outputs unharmed", worst)
+
+
+def _contained(results: Results, cell: Cell) -> Iterator[Check]:
+    """Yield the nodes with wrong numbers that leave a model's outputs right. That is tried at a cause's first point."""
+    for failures in by_cause(cell.failures).values() if cell.is_model else ():
+        found = diagnosis_of_node(results, failures[0])
+        if found and (found.reach or "").startswith(NO_REACH):
+            yield from (check for check in failures if check.point == failures[0].point and check.reason in NUMERIC)
+
+
+def _with_shrunk(results: Results, cell: Cell) -> list[Check]:
     failures = unexcused(cell)
     reasons = {check.reason for check in failures}
-    shrunk = [d.smallest for d in diagnoses_of(results, failures[0]) if d.smallest and d.reason in reasons]
-    return max(failures + shrunk, key=harm)
+    return failures + [d.smallest for d in diagnoses_of(results, failures[0]) if d.smallest and d.reason in reasons]
+
+
+def failures_to_repeat(results: Results, row: Row) -> list[Check]:
+    """Return the checks that fail a kernel, with those that shrinking found."""
+    failing = [cell for cell in row.cells.values() if cell.verdict == "fail"]
+    return list({check.id: check for cell in failing for check in _with_shrunk(results, cell)}.values())
+
+
+def diagnosis_of_node(results: Results, failure: Check) -> Diagnosis | None:
+    return next((d for d in diagnoses_of(results, failure) if (d.op, d.reason) == cause_of(failure)), None)
 
 
 def diagnoses_of(results: Results, check: Check) -> list[Diagnosis]:

@@ -43,7 +43,7 @@ def load_all(paths: Sequence[Path]) -> Merged:
     for path in paths:
         for file in _find_files(path):
             run = _consistent(load(file), file)
-            is_replay = run.selection.only is not None and file.parent.name == REPLAY
+            is_replay = run.selection.is_replay and file.parent.name == REPLAY
             if not is_replay or path in (file, file.parent):
                 runs[file] = run
     if not runs:
@@ -85,7 +85,7 @@ def _require_same_kernels(runs: dict[Path, Results]) -> None:
                 if names.count(name) == 1
             }
             facts |= {"the defines": kernel.defines, "`expect`": (kernel.expect, kernel.expect_on)}
-            if kernel.coverage and run.selection.only is None:
+            if kernel.coverage and not run.selection.is_replay:
                 facts[f"the sweep at --effort {run.effort}"] = kernel.coverage
             for what, value in facts.items():
                 known, other = first.setdefault((kernel.case, kernel.name, what), (value, file))
@@ -117,7 +117,7 @@ def merge(runs: Sequence[Results]) -> Merged:
         draws=runs[0].draws,
         complete=not gaps,
         effort=_distinct(run.effort for run in runs),
-        selection=runs[0].selection if all(run.selection.only for run in runs) else Selection(),
+        selection=runs[0].selection if all(run.selection.is_replay for run in runs) else Selection(),
         started=min(run.started for run in runs),
         seconds=sum(run.seconds for run in runs),
         versions={
@@ -168,7 +168,7 @@ def _distinct(texts: Iterable[str]) -> str:
 def _kernels(runs: Sequence[Results]) -> list[KernelEntry]:
     found: dict[tuple[str, str], KernelEntry] = {}
     # The last record of a kernel stands, and that of a replay covers only one point.
-    replays_first = sorted(runs, key=lambda run: run.selection.only is None)
+    replays_first = sorted(runs, key=lambda run: not run.selection.is_replay)
     for kernel in (kernel for run in replays_first for kernel in run.kernels):
         before = found.get(key := (kernel.case, kernel.name), kernel).measured
         now = {device: loosest(own, before.get(device, own)) for device, own in kernel.measured.items()}
@@ -201,7 +201,7 @@ def _missing_shards(runs: Sequence[Results]) -> list[str]:
     """Name the missing shards. Each kernel needs, on each device, one whole run or every shard of one split."""
     splits: dict[tuple[str, str, str], dict[tuple[int, str], set[int]]] = defaultdict(dict)
     for run in runs:
-        if run.selection.only is not None:
+        if run.selection.is_replay:
             continue
         index, total = map(int, (run.shard or "1/1").split("/"))
         for kernel in run.kernels:

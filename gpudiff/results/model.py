@@ -162,6 +162,12 @@ class Selection(Struct):
     only: str | None = None
     inputs: str | None = None  # the file that --inputs named
     releases: list[str] = []  # those of --with, each pinned to the version that ran
+    failed: bool = False  # it repeats the failures of another run
+
+    @property
+    def is_replay(self) -> bool:
+        """Whether the run took chosen checks in place of its plan."""
+        return self.only is not None or self.failed
 
 
 class Results(Struct, kw_only=True):

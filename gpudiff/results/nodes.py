@@ -8,6 +8,7 @@ from gpudiff.results.model import NUMERIC, Check
 WHOLE_MODEL, CONTROL = "(model)", "(outputs)"
 FELL_BACK = "fell back to the CPU"
 NOT_COMPARED = "judged as it ran, but the optimiser's rewrite is too long to compare with the file"
+NO_REACH = "it does not reach the outputs"  # how a diagnosis starts to say so
 
 Cause = tuple[str | None, str]  # a node's type, and a reason
 
@@ -24,3 +25,8 @@ def by_cause(checks: Iterable[Check]) -> dict[Cause, list[Check]]:
         if check.status == "fail":
             groups.setdefault(cause_of(check), []).append(check)
     return groups
+
+
+def node_names(checks: Iterable[Check]) -> list[str]:
+    """Lists each node once, though it has a check at each point."""
+    return list(dict.fromkeys(str(check.node) for check in checks if check.node not in (WHOLE_MODEL, CONTROL)))

@@ -16,7 +16,7 @@ Contents = TypeVar("Contents")
 
 # `run` keeps an empty file of this name beside results.json until it has replaced the results of the run before.
 UNFINISHED = "unfinished"
-# The subfolder in which `run --only` writes, so as not to replace a whole run.
+# The subfolder in which `run --only` and `run --failed` write, so as not to replace a whole run.
 REPLAY = "replay"
 REPORTS = ("report.html", "junit.xml")
 

@@ -97,7 +97,7 @@ class Row:
 
 
 def summarise(results: Results) -> list[Row]:
-    partial = results.shard is not None or results.selection.only is not None or not results.complete
+    partial = results.shard is not None or results.selection.is_replay or not results.complete
     ids = [device.id for device in results.devices]
     sampled = {device.id for device in results.devices if device.sampled}
     rows = {(kernel.case, kernel.name): Row(kernel, partial) for kernel in results.kernels}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from gpudiff.results.model import Check
+from gpudiff.results.nodes import WHOLE_MODEL, node_names
 from gpudiff.results.summary import Cell
 from gpudiff.text import count
 
@@ -30,6 +31,10 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 def failure_tally(cell: Cell) -> str:
     failures = cell.failures
+    if all(check.node == WHOLE_MODEL for check in failures):
+        return "the model does not run"
+    if nodes := len(node_names(failures)) if cell.is_model else 0:
+        return f"{nodes:,} of {count(len(node_names(cell.checks)), 'node')} {'fails' if nodes == 1 else 'fail'}"
     verb = "fails" if len(failures) == 1 else "fail"
     reasons = ", ".join(sorted({str(check.reason) for check in failures}))
     only = ", only under stress" if all(check.stress for check in failures) else ""

@@ -16,6 +16,7 @@ from functools import partial
 from typing import IO, Any, Literal
 
 from gpudiff.errors import UserError
+from gpudiff.reads import log_reads
 from gpudiff.workers import fork, system
 from gpudiff.workers.tuning import ONE_BLAS_THREAD, keep_memory
 
@@ -144,6 +145,7 @@ def serve(module: str) -> None:
     """Sets up a child, and runs the module's `main` in it."""
     system.crash_quietly()
     keep_memory()
+    log_reads()
     # Drivers and kernels print, so the messages move off the standard streams.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

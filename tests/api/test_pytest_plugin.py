@@ -45,6 +45,18 @@ def test_each_kernel_is_a_test(project):
     assert done.returncode == 1
 
 
+def test_a_failure_is_shrunk_and_reads_as_on_the_command_line(project, cli):
+    def entries(pattern, text):
+        return re.findall(pattern.replace("LABEL", "(smallest|worst|passes|replay)"), text)
+
+    (project / "add.yaml").write_text(
+        CASE.replace("[5, 70]", "{min: 1, max: 128}").replace("OFF: 1}}", "OFF: (n>110)}}")
+    )
+    shown = entries(r"(?m)^LABEL: (.*)", run_pytest(project, "--gpudiff", "-k", "more").stdout)
+    assert shown == entries(r"(?m)^  LABEL +(.*)", cli("run", "-k", "more", "--device", "opencl:pocl").output)
+    assert "/n=111/" in dict(shown)["replay"]
+
+
 def test_ini_key_with_k_and_xdist(project):
     (project / "pytest.ini").write_text("[pytest]\ngpudiff = true\n")
     done = run_pytest(project, "-n", "2", "-k", "add and (good or caught) and not more")

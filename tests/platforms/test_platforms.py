@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from support import ROOT
+from support.watching import Screen
 
 from gpudiff.results.store import load
 
@@ -138,6 +139,15 @@ def test_the_gate_and_the_report(gpudiff, case, tmp_path):
     (page := tmp_path / "reports/report.html").unlink()
     gpudiff("report", "reports")
     assert "def wrong(x, n)" in page.read_text(encoding="utf-8")
+
+
+def test_watching_and_repeating_failures(start, gpudiff, case, tmp_path):
+    gpudiff("run", case("wrong"), code=1)
+    assert "1 still failing" in gpudiff("run", "--failed", code=1)
+    screen = Screen(start("-m", "gpudiff", "run", "case.yaml", "--watch"))
+    assert "Kernels: 1 failed" in screen.verdict()
+    (tmp_path / "k.py").write_text(KERNELS.replace("return x if", "return -x if"))
+    assert "Kernels: 1 passed" in screen.verdict()
 
 
 def until(condition):

@@ -2,10 +2,15 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
+from msgspec.structs import replace
 from support.reported import OLD_WEBGPU, REACH, model, thirteen_failures
 from support.synthetic import Workspace, check, results
 
+from gpudiff.models.outputs import _effect
 from gpudiff.reports.terminal import print_results
+from gpudiff.results.harm import harm, most_harmful
+from gpudiff.results.summary import summarise
 
 
 def test_the_terminal_ranks_by_harm(capsys, tmp_path):
@@ -53,3 +58,23 @@ def test_a_model_in_junit_and_the_summary(tmp_path):
         "- onnxruntime:webgpu: it hung once",
     ):
         assert text in summary.read_text()
+
+
+def test_the_gate_counts_and_names_a_models_nodes(tmp_path):
+    work, before = Workspace(tmp_path), model()
+    next(check for check in before.checks if check.status == "fail").status = "pass"
+    work.accept(before)
+    assert "3 of 40 nodes fail; new since the baseline: /layer.7" in work.gate(model()).output
+
+
+def test_an_error_that_reaches_no_output_ranks_last():
+    def worst(reach):
+        for diagnosis in run.diagnoses:
+            diagnosis.reach = reach
+        return most_harmful(run, summarise(run)[0].cells[OLD_WEBGPU])
+
+    run = model()
+    run.diagnoses.append(replace(run.diagnoses[0], op="MatMul"))
+    unharmed = _effect({"y": np.ones(1)}, {"y": np.ones(1)})
+    assert worst(None) == worst(REACH) and worst(REACH).rank > harm(check(1, "fail", worst=1.1)) > worst(unharmed).rank
+    assert worst(unharmed).words.endswith(", outputs unharmed")

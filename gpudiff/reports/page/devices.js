@@ -45,10 +45,11 @@ function incidentsSection() {
   return notes.length > 0 && section("incidents", "Incidents", lead, table(["Device", "What happened"], notes, row));
 }
 
-function optionsOf({ paths, devices, keyword, only, inputs, releases }) {
+function optionsOf({ paths, devices, keyword, only, inputs, releases, failed }) {
   const repeated = (option, values) => present([values]).map((value) => `${option} ${value}`);
   const options = { "--device": devices, "--with": releases, "-k": keyword, "--inputs": inputs, "--only": only };
-  return [...paths, ...Object.entries(options).flatMap(([option, values]) => repeated(option, values))].join(" ");
+  const given = Object.entries(options).flatMap(([option, values]) => repeated(option, values));
+  return [...paths, ...given, ...(failed ? ["--failed"] : [])].join(" ");
 }
 
 function runsSection() {

@@ -33,7 +33,7 @@ function findingItem(finding) {
       "div.harm",
       null,
       size && h("b", { title: size.includes("ULP") && TERMS.ulp }, size),
-      condition && h("small", { title: TERMS.stress }, condition),
+      condition && h("small", { title: condition.includes("stress") && TERMS.stress }, condition),
       !size && kindTag,
     ),
     h(
@@ -64,7 +64,7 @@ function findingsSection() {
   const several = findings.filter(({ harm }) => harm).length > 1;
   const order =
     `memory faults and races, errors on ordinary inputs, crashes, errors under stress, ` +
-    `errors below ${data.slight}× the budget`;
+    `errors below ${data.slight}× the budget or that leave a model's outputs unharmed`;
   return section(
     "findings",
     [several ? "Findings, by harm" : "Findings", says("budget") && small(TERMS.budget)],

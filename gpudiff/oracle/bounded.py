@@ -72,7 +72,7 @@ class Bounded(ArrayMethods):
     def accept(self) -> Callable[[Array], Array] | None:
         """Where there are several right answers: takes a kernel's answer to the nearest right one."""
         if (highest := self.up_to) is not None:
-            return lambda answer: np.clip(answer.astype(np.float64), self.value, highest)
+            return lambda answer: np.maximum(self.value, np.fmin(answer.astype(np.float64), highest))  # not NaN
         return None if self.ties is None else self.ties.accept
 
     @property

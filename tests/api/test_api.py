@@ -260,3 +260,9 @@ def test_run(write, tmp_path):
 
 def test_the_example_in_the_manual():
     exec((ROOT / "docs/api.md").read_text().split("```python")[1].split("```")[0], {})
+
+
+def test_nan_is_not_among_the_right_weights_of_huge_tied_logits():
+    x = np.float32([[3e9, 3e9, 0], [np.nan, 0, 0]])
+    assert gpudiff.check(np.float32([[1, 1, 0], [np.nan] * 3]), "softmax", x)
+    assert gpudiff.check(np.full_like(x, np.nan), "softmax", x).reason == "nonfinite"

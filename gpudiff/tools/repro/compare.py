@@ -59,6 +59,8 @@ def stray_writes(check: Json, after: Buffers) -> list[str]:
 def wrong_elements(name: str, tensor: Json, actual: Array, poison: int) -> list[str]:
     expected, budget = np.load(tensor["expected"]), np.load(tensor["budget"])
     wide, unwritten = actual.astype(np.float64), actual.view(f"u{actual.itemsize}") == np.uint64(poison)
+    if "highest" in tensor:  # any number from the expected one up to this is right
+        expected = np.maximum(expected, np.fmin(wide, np.load(tensor["highest"])))
     error = np.abs(wide - expected)
     if expected.dtype.kind in "iub":  # float64 cannot tell large integers apart
         error = np.where(actual == expected, 0, np.maximum(error, 1))

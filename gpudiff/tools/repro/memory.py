@@ -58,6 +58,7 @@ def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict
     values: dict[int, Array] = {}
     overflows: dict[int, Array] = {}
     budgets = {i: np.empty(view.shape) for i, view in enumerate(outputs) if view}
+    highest: dict[int, Array] = {}
     ties: dict[int, list[tuple[Region, Ties]]] = {}
     with np.errstate(all="ignore"):
         for region, blocks in reference.blocks():
@@ -70,6 +71,9 @@ def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict
                         overflows.setdefault(i, np.zeros(outputs[i].shape, bool))[region] = block.overflows
                     if isinstance(tied := getattr(block.accept, "__self__", None), Ties):
                         ties.setdefault(i, []).append((region, tied))
+                    elif block.accept:  # the right answer that is nearest to infinity is the highest
+                        top = block.accept(np.full(block.value.shape, np.inf))
+                        highest.setdefault(i, np.full(outputs[i].shape, -np.inf))[region] = top
     found = {}
     for i, value in values.items():
         name = outputs[i].name
@@ -78,6 +82,7 @@ def _expected(folder: Folder, reference: Reference, outputs: list[View]) -> dict
             "budget": folder.array(f"{name}.budget", np.where(budgets[i] > 1e-300, budgets[i], 0)),
             "largest": outputs[i].type.limits[1],
             **({"overflows": folder.array(f"{name}.overflows", overflows[i])} if i in overflows else {}),
+            **({"highest": folder.array(f"{name}.highest", highest[i])} if i in highest else {}),
             **({"ties": folder.array(f"{name}.ties", _ranked(ties[i], value.shape))} if i in ties else {}),
         }
     return found

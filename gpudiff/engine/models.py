@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from gpudiff.backends.launching import Fault, Skip
@@ -32,6 +32,7 @@ from gpudiff.models.points import ModelScope, points
 from gpudiff.models.regions import Judge, NodeRegion
 from gpudiff.models.verdicts import JudgedNode, judge_nodes
 from gpudiff.oracle.declared import declared
+from gpudiff.plan.cover import left_out
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.graphs import options_of
 from gpudiff.plan.setups import Setup, check_id
@@ -63,7 +64,7 @@ def planned(case: ModelCase, scratch: Path, options: Options) -> tuple[ModelFile
         # The command's own sizes or effort may leave a runtime out, but the case must not.
         others = (point for effort in EFFORTS for point in points(case, model, {} if options.inputs else sizes, effort))
         _require_point(kernel, itertools.chain(chosen, others))
-        _precision(kernel, chosen[0])
+        declared(kernel, ModelScope(chosen[0]))  # which refuses a wrong precision
     return model, given, [Setup(point, "given" if file else "drawn") for point in chosen]
 
 
@@ -72,11 +73,6 @@ def _require_point(kernel: Kernel, tried: Iterable[Point]) -> None:
         text = " and ".join(condition.text for condition in kernel.where)
         message = f"no point of the sweep meets `where: {text}`, so '{kernel.name}' can never be checked"
         raise UserError(message, kernel.where[0].place)
-
-
-def _precision(kernel: Kernel, point: Point) -> dict[str, Any]:
-    scope: Any = ModelScope(point)
-    return declared(kernel, scope)
 
 
 class ModelChecker:
@@ -99,7 +95,9 @@ class ModelChecker:
 
     def check(self, case: ModelCase, kernels: list[Kernel], devices: Sequence[DeviceInfo]) -> None:
         model, given, setups = planned(case, self.cleanup.enter_context(_scratch()), self.options)
-        self.results.cases.append(CaseEntry(case.name, str(case.path), "model", case.title, case.origin))
+        taken = [s.point for s in setups if any(not ModelScope(s.point).unmet(k.where) for k in case.kernels)]
+        dropped = [] if self.options.dims else left_out(case, taken)
+        self.results.cases.append(CaseEntry(case.name, str(case.path), "model", case.title, case.origin, dropped))
         swept = dataclasses.replace(case, sweep={axis: [] for axis in setups[0].point} | case.sweep)
         self.results.kernels += [kernel_entry(swept, kernel, setups) for kernel in kernels]
         pairs = [(kernel, device) for kernel in kernels for device in devices if device.backend == kernel.backend]
@@ -125,7 +123,7 @@ class ModelChecker:
         device: DeviceInfo,
     ) -> str | None:
         """Returns None if the model ran. Else the runtime's error, which is empty where the inputs are not in doubt."""
-        supervisor, precision = self.session.workers.supervisors[device.id], _precision(kernel, setup.point)
+        supervisor, precision = self.session.workers.supervisors[device.id], declared(kernel, ModelScope(setup.point))
         seconds, done = self.options.timeout or _SECONDS, self._done + len(model.nodes)
         runtime = Runtime(
             lambda run: supervisor.call(methodcaller("run_model", run), seconds), precision, options_of(kernel, {})
@@ -147,7 +145,7 @@ class ModelChecker:
             else:
                 verdicts = judge_nodes(judge, partial(self._each, done))
                 blame_overflows(judge, verdicts, drawn=setup.values == "drawn")
-                checks = [*(verdict.check for verdict in verdicts), control(judge.capture, device.id)]
+                checks = [*(verdict.check for verdict in verdicts), control(judge.capture, device.id, verdicts)]
                 added = {check.node for check in self._add(case, kernel, setup, checks)}
                 verdicts = [verdict for verdict in verdicts if verdict.check.node in added]
                 if self._note_failures(FailedNodes(case, kernel, runtime, judge, verdicts)):

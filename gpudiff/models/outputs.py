@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from onnx import NodeProto
 
 from gpudiff.formats import Array
 from gpudiff.models.capture import Capture
+from gpudiff.models.file import ModelFile, array_of
 from gpudiff.models.nodes import all_graphs
 from gpudiff.models.regions import Judge
 from gpudiff.models.verdicts import JudgedNode
@@ -18,14 +20,14 @@ _GROSS = 0.1  # of an output's RMS. Another order of roundings can grow to a few
 _ROUNDING = 2.0**-18  # of an output's largest value
 
 
-def control(capture: Capture, device: str) -> Check:
+def control(capture: Capture, device: str, verdicts: Sequence[JudgedNode]) -> Check:
     """Checks that the captured run gave the plain run's outputs. This finds faults between nodes."""
     check = Check.blank(device, CONTROL)
     check.status, check.op = "pass", "control"
     nodes = (node for graph in all_graphs(capture.written.proto.graph) for node in graph.node)
     changes = {name: _change(plain, capture.tensors[name])[1] for name, plain in capture.plain.items()}
     name, change = max(changes.items(), key=lambda item: item[1], default=("", 0.0))
-    if change and any(node.op_type.startswith(_RANDOM) for node in nodes):
+    if change and any(_is_random(node, capture.written) for node in nodes):
         check.status, check.reason = "skip", "not judged: the model draws random numbers, so two runs differ"
     elif change > _GROSS:
         check.status, check.reason = "fail", "unstable"
@@ -35,12 +37,22 @@ def control(capture: Capture, device: str) -> Check:
         )
     elif change and capture.ran is not capture.written:  # the same kernels ran, so rounding cannot explain it
         check.status, check.reason = "weak", "the model's outputs differ a little once its tensors are exposed"
+    elif not changes:
+        check.status, check.reason = "skip", "not judged: no output is a tensor of numbers"
+    elif all(verdict.check.status in ("skip", "weak") for verdict in verdicts):  # a pass would make the model's
+        check.status, check.reason = "skip", "two runs agree, but no node shows that they are right"
     elif change:
         check.remark = f"{name} differs by {_percent(change)} (RMS) once tensors are exposed, as other fusions round"
     return check
 
 
-def reach(judge: Judge, failures: Sequence[JudgedNode]) -> str:
+def _is_random(node: NodeProto, model: ModelFile) -> bool:
+    if node.op_type == "Dropout" and any(training := node.input[2:]):
+        return training[0] not in model.constants or bool(array_of(model.constants[training[0]], model.folder))
+    return node.op_type.startswith(_RANDOM)
+
+
+def reach(judge: Judge, failures: Sequence[JudgedNode]) -> str | None:
     """Run the model again with these nodes' true outputs in place of their own, and see what that changes."""
     capture = judge.capture
     right: dict[str, Array] = {}
@@ -51,7 +63,7 @@ def reach(judge: Judge, failures: Sequence[JudgedNode]) -> str:
                 right[name] = (values if own.dtype.kind == "f" else np.nan_to_num(values)).astype(own.dtype)
 
     mended = capture.rerun(capture.ran.feeding(right), {**capture.inputs, **right})
-    return _effect({name: capture.tensors[name] for name in mended}, mended)
+    return _effect({name: capture.tensors[name] for name in mended}, mended) if mended else None
 
 
 def _effect(wrong: Mapping[str, Array], mended: Mapping[str, Array]) -> str:

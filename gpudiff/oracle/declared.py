@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from gpudiff.case import Kernel
+from gpudiff.case.expression import Names
 from gpudiff.errors import UserError
 from gpudiff.formats import DTYPES, F22, F32, FLOATS, DType, find
 from gpudiff.oracle.accuracy import overrides
@@ -29,10 +30,10 @@ def _documented(scope: Scope) -> dict[str, Any]:
     return found
 
 
-def declared(kernel: Kernel, scope: Scope | None) -> dict[str, Any]:
+def declared(kernel: Kernel, scope: Names | None) -> dict[str, Any]:
     """What the kernel declares at a point, as plain values. With no scope, expressions stay as written."""
     precision = kernel.precision
-    found = _documented(scope) if scope is not None and "device" in scope else {}
+    found = _documented(scope) if isinstance(scope, Scope) and "device" in scope else {}
     for key, choices in _FORMATS.items():
         if (expression := getattr(precision, key)) is not None:
             name = expression.text if scope is None else str(expression(scope))

@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gpudiff.case import Case, Kernel, Point
+from gpudiff.case import BaseCase, Case, Kernel, Point
 from gpudiff.case.expression import Expression
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
@@ -96,9 +96,14 @@ def unplanned(case: Case, setups: list[Setup]) -> list[str]:
     if not case.where and not all(kernel.where for kernel in case.kernels):
         return idle
     taken = [setup.point for setup in setups if any(takes(case, kernel, setup) for kernel in case.kernels)]
+    return left_out(case, taken) + idle
+
+
+def left_out(case: BaseCase, taken: list[Point]) -> list[str]:
+    """Name the listed values and points that none of the `taken` points has."""
     listed = [{name: value} for name, values in case.sweep.items() if isinstance(values, list) for value in values]
     dropped = [part for part in listed + case.points if not any(part.items() <= point.items() for point in taken)]
-    return list(dict.fromkeys(map(point_name, dropped))) + idle
+    return list(dict.fromkeys(map(point_name, dropped)))
 
 
 def _setups(case: Case, effort: str) -> list[Setup]:

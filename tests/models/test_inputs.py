@@ -73,6 +73,11 @@ def test_the_command_may_leave_a_runtime_out(run, write, model):
     assert {check.kernel for check in results.checks} == {"onnxruntime"}
 
 
+def test_a_listed_size_that_where_drops_is_named(run, write, model):
+    results = run(write("case.yaml", CASE + "where: batch < 3"), devices=[CPU], effort="quick")
+    assert results.cases[0].left_out == ["batch=3"]
+
+
 def test_a_condition_on_the_device_gives_a_skip(run, write, model):
     results = run(write("case.yaml", CASE + "where: batch == 1 or device.id == 'other'"), devices=[CPU], effort="quick")
     reason = "the device does not meet `batch == 1 or device.id == 'other'`"

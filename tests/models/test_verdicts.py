@@ -7,6 +7,7 @@ from support.models import CPU, OPENVINO, WEBGPU, encoder, layer_norm, normal, s
 
 from gpudiff.models.capture import Runtime
 from gpudiff.results.nodes import CONTROL, FELL_BACK
+from gpudiff.results.summary import exit_code
 
 DEVICES = (CPU, WEBGPU, OPENVINO)
 
@@ -131,3 +132,20 @@ def test_nodes_that_are_not_judged_are_named(cli, tmp_path):
     assert statuses(done.results, CPU)["noise"] == statuses(done.results, WEBGPU)["noise"] == "skip"
     assert f"on {CPU}, not judged: gpudiff has no definition of RandomNormalLike: 1 node" in done.output
     assert f"on {WEBGPU}, fell back to the CPU: 1 node (RandomNormalLike): noise" in done.output
+
+
+def test_a_model_with_no_judged_node_is_no_pass(run, tmp_path):
+    results = run(save_model(tmp_path / "m.onnx", "m (float[3, 3] x) => (float y) { y = Det(x) }"), devices=[CPU])
+    assert statuses(results, CPU) == {"y": "skip", CONTROL: "skip"}
+    assert exit_code(results) == 3
+
+
+def test_dropout_in_training_is_not_unstable(run, tmp_path):
+    text = "m (float[600] x) => (float[600] y) { e = Exp(x) \n y = Dropout(e, ratio, training) }"
+    model = save_model(tmp_path / "m.onnx", text, ratio=np.float32(0.5), training=np.array(True))
+    assert statuses(run(model, devices=[CPU]), CPU) == {"e": "pass", "y": "skip", CONTROL: "skip"}
+
+
+def test_a_model_that_gives_only_text_has_its_other_nodes_judged(run, tmp_path):
+    text = "m (float[6] x) => (string[6] y) { e = Exp(x) \n y = Cast<to=8>(e) }"
+    assert statuses(run(save_model(tmp_path / "m.onnx", text), devices=[CPU]), CPU) == {"e": "pass", CONTROL: "skip"}

@@ -38,7 +38,7 @@ def run_model(launcher: Launcher, run: ModelRun) -> ModelOutcome:
     on_cpu = frozenset(_left_to_cpu(session.end_profiling())) if options.enable_profiling else frozenset()
     written = (
         Written(name, value.element_type(), value.element_type(), tuple(value.shape()), raw_bytes(value))
-        for name, value in zip(names, values, strict=True)
+        for name, value in zip(names, values, strict=False)  # asked for none, it gives all
     )
     return ModelOutcome(store(run.outputs, written), optimised=optimised, on_cpu=on_cpu)
 

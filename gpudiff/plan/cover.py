@@ -9,6 +9,8 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpudiff.case import BaseCase, Case, Kernel, Point
 from gpudiff.case.expression import Expression
 from gpudiff.case.schema import Range
@@ -22,6 +24,7 @@ from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns, point_name
 from gpudiff.plan.sizes import THRESHOLDS, sizes
 from gpudiff.plan.switches import ragged, settings
+from gpudiff.plan.usual import usual_points
 
 MAX_POINTS = 100_000
 
@@ -129,6 +132,7 @@ def _setups(case: Case, effort: str) -> list[Setup]:
     for where in [*narrower.values(), []] if own else []:  # those of a narrower kernel serve the others too
         short += _Cover(case, case.where + where, effort, []).ragged(own, short)
     setups += short
+    setups += [sized(case, Setup(point, names[0])) for point in usual_points(case, effort)]
     for point in crossing_points(case, effort, setups):
         setups += [sized(case, Setup(point, name, crossing=True)) for name in _crossing_patterns(case, point)]
     return list({setup.name: setup for setup in setups}.values())
@@ -138,7 +142,20 @@ def _crossing_patterns(case: Case, point: Point) -> list[str]:
     """Choose the plainest pattern and, unless the point is a costly one, those that find a term lost in a long sum."""
     plainest, *others = patterns(case)
     found = extent(case, point, case.kernels)
-    return [plainest] + [name for name in others if name in _EXACT_PATTERNS and found and found.work <= _CHEAP_WORK]
+    if found and found.work <= _CHEAP_WORK:
+        return [plainest] + [name for name in others if name in _EXACT_PATTERNS]
+    return [plainest] + [name for name in others if name == "spikes" and _sums_millions(case, point)]
+
+
+def _sums_millions(case: Case, point: Point) -> bool:
+    """Whether the op may add up an axis so long that a sum of ordinary values lies inside its own budget of 0."""
+    if not (case.op.reduces and case.op.independent):
+        return False
+    scope = Scope(case, point)
+    arrays = {name: np.broadcast_to(0, view.shape) for name, view in scope.inputs().items()}
+    apart = case.op.independent(**arrays, **scope.attrs())
+    axes = ((name, axis, length) for name, array in arrays.items() for axis, length in enumerate(array.shape))
+    return any(length > _CHEAP_WORK and axis not in apart.get(name, ()) for name, axis, length in axes)
 
 
 class _Cover:
@@ -333,7 +350,9 @@ class _Cover:
             if name in self.ranges:
                 choices = [size for size in choices if size <= min(room, THRESHOLDS[0] - 1)] or choices[:1]
                 if attempt > 20:  # `where` ties this size to others, so look beyond the awkward ones
-                    choices = self._related(name, row) or choices
+                    related = self._related(name, row)
+                    # Long axes would multiply, so take one that does not fit only as a last resort.
+                    choices = [size for size in related if size <= room or attempt > 100] or choices
             if len(choices) > 1:
                 tried = self.random.choices(choices, k=1 if attempt > 5 else 4)
                 choices = [max(tried, key=lambda value: self._gain(row, name, value))]

@@ -107,3 +107,18 @@ def test_listed_values_that_where_leaves_out_are_named(case, cli):
 def test_a_pass_that_never_runs_is_named(case, cli):
     kernel = "{source: k.cl, groups: [1], group_size: [1], passes: [{where: n > 4}, {where: n > 8}]}"
     assert "leaves out: the pass on line 7\n" in cli("validate", case(kernel).name).output
+
+
+def test_open_ranges_under_a_tight_where_stay_small(write):
+    write("k.py", "def same(x):\n    return x\n")
+    text = """
+        op: max_pool
+        sweep: {N: {}, C: {}, H: {}, W: {}, KH: {max: 7}, KW: {max: 7}, pad: {min: 0, max: 3}}
+        where: H + 2 * pad >= KH and W + 2 * pad >= KW and pad < min(KH, KW)
+        attrs: {kernel_shape: [=KH, =KW], pads: [=pad, =pad, =pad, =pad]}
+        inputs: {x: {shape: [N, C, H, W]}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:same"}]
+        """
+    setups = plan(load_case(write("case.yaml", text)), "normal")
+    assert max(setup.size for setup in setups if not setup.crossing) <= 1 << 20

@@ -110,3 +110,10 @@ def test_the_rank_is_swept_with_shapes_that_broadcast(case):
     scopes = [Scope(swept, {"m": 7, "n": 5, "r": rank}) for rank in (0, 1, 2, 4)]
     assert [scope["a"].shape for scope in scopes] == [(), (5,), (7, 5), (2, 3, 7, 5)]
     assert scopes[0]["b"].shape == (3, 1, 5)
+
+
+@pytest.mark.parametrize(("axis", "summed"), [(0, True), (1, False)])
+def test_a_sum_of_millions_gets_a_pattern_that_is_evidence(case, axis, summed):
+    swept = case(f"{{a: {{min: 1}}, axes: [{axis}]}}", "{data: {shape: [a, 1]}}", op="reduce_sum")
+    longest = {setup.values for setup in plan(swept, "normal") if setup.point["a"] > 2**24}
+    assert longest == ({"normal", "spikes"} if summed else {"normal"})

@@ -1,0 +1,44 @@
+"""Points like those of real models, which fast paths are kept for."""
+
+import random
+
+import pytest
+
+from gpudiff.case import load_case
+from gpudiff.plan.cover import plan
+from gpudiff.plan.usual import usual_points
+
+CASE = """\
+op: identity
+sweep: {sweep}
+inputs: {{x: {{shape: [a, b, c], values: normal}}}}
+outputs: {{y: {{}}}}
+kernels: [{{source: "k.py:same"}}]
+where: [{where}]
+"""
+
+
+@pytest.fixture
+def case(write):
+    write("k.py", "def same(x):\n    return x\n")
+    return lambda sweep, where="": load_case(write("case.yaml", CASE.format(sweep=sweep, where=where)))
+
+
+def test_each_axis_is_long_while_another_is_a_whole_tile(case):
+    points = [setup.point for setup in plan(case("{a: {}, b: {}, c: [1]}"), "normal")]
+    assert {"a": 2048, "b": 256, "c": 1} in points and {"a": 256, "b": 2048, "c": 1} in points
+
+
+def test_a_batch_of_one_meets_aligned_axes(case):
+    points = usual_points(case("{a: {}, b: {}, c: {}}"), "normal")
+    assert any(point["a"] == 1 and point["b"] % 4 == point["c"] % 4 == 0 for point in points)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_they_lie_inside_any_sweep(case, seed):
+    rng = random.Random(seed)
+    spans = {name: (rng.choice((0, 1, 3, 40)), rng.choice((3, 6, 900)), rng.choice((1, 1, 3))) for name in "abc"}
+    texts = [f"{name}: {{min: {low}, max: {low + more}, multiple_of: {by}}}" for name, (low, more, by) in spans.items()]
+    for point in usual_points(case(f"{{{', '.join(texts)}}}", "a != b"), "deep"):
+        assert point["a"] != point["b"]
+        assert all(low <= point[name] <= low + more and not point[name] % by for name, (low, more, by) in spans.items())

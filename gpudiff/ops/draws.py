@@ -9,6 +9,7 @@ from gpudiff.formats import Array
 from gpudiff.patterns import Domain, Draw, generate, stored
 
 POSITIVE = Domain(low=1e-30)
+VAST = {"vast": {"x": "vast"}}  # the pattern for a norm, whose result does not depend on the scale of x
 
 
 def extremes(*names: str) -> dict[str, dict[str, str]]:

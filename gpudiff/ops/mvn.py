@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpudiff.formats import Array
+from gpudiff.ops.draws import VAST
 from gpudiff.ops.record import Axes, before, op, require
 
 
@@ -14,7 +15,7 @@ def _leading(x: Array, axes: int | Sequence[int] = -1, **_: Any) -> Axes:
     return before(min(normalize_axis_tuple(axes, x.ndim), default=0), x=x)
 
 
-@op(independent=_leading, reduces=True)
+@op(independent=_leading, patterns=VAST, reduces=True)
 def mvn(
     x: Array,
     axes: int | Sequence[int] = -1,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpudiff.formats import Array
+from gpudiff.ops.draws import VAST
 from gpudiff.ops.record import batchwise, op, require, rowwise
 from gpudiff.ops.special import as_softmax, either, or_by_logsumexp, pivot, widening
 from gpudiff.patterns import Domain
@@ -59,7 +60,7 @@ def _per_channel(x: Array, values: Array) -> Array:
     return values.reshape(-1, *[1] * (x.ndim - 2))
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, patterns=VAST, reduces=True)
 def layer_norm(
     x: Array, scale: Array | None = None, bias: Array | None = None, eps: float = 1e-5, axis: int = -1
 ) -> Array:
@@ -67,14 +68,14 @@ def layer_norm(
     return _affine(_standardised(x, eps, axis), scale, bias)
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, patterns=VAST, reduces=True)
 @widening
 def rms_norm(x: Array, scale: Array | None = None, eps: float = 1e-5, axis: int = -1) -> Array:
     """x over its root mean square over the axes from `axis` on, then scale."""
     return _affine(_over_rms(x, eps, axis), scale)
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, patterns=VAST, reduces=True)
 def skip_layer_norm(
     x: Array, skip: Array, gamma: Array, beta: Array | None = None, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
@@ -83,7 +84,7 @@ def skip_layer_norm(
     return layer_norm(total, gamma, beta, eps), total
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, patterns=VAST, reduces=True)
 def skip_rms_norm(
     x: Array, skip: Array, gamma: Array, bias: Array | None = None, eps: float = 1e-12
 ) -> tuple[Array, Array]:
@@ -92,7 +93,7 @@ def skip_rms_norm(
     return rms_norm(total, gamma, eps), total
 
 
-@op(independent=batchwise, reduces=True)
+@op(independent=batchwise, patterns=VAST, reduces=True)
 def group_norm(
     x: Array, scale: Array | None = None, bias: Array | None = None, *, num_groups: int, eps: float = 1e-5
 ) -> Array:
@@ -102,7 +103,7 @@ def group_norm(
     return _affine(y, *(None if values is None else _per_channel(x, values) for values in (scale, bias)))
 
 
-@op(independent=batchwise, reduces=True)
+@op(independent=batchwise, patterns=VAST, reduces=True)
 def instance_norm(x: Array, scale: Array, bias: Array, eps: float = 1e-5) -> Array:
     """group_norm with a group for each channel."""
     return group_norm(x, scale, bias, num_groups=x.shape[1], eps=eps)
@@ -118,7 +119,7 @@ def batch_norm(x: Array, scale: Array, bias: Array, mean: Array, var: Array, eps
     return either(x * factor + (bias - mean * factor), (x - mean) / deviation * scale + bias)
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, patterns=VAST, reduces=True)
 @widening
 def lp_norm(x: Array, axis: int = -1, p: Literal[1, 2] = 2, eps: float = 0.0) -> Array:
     """x over its L1 or L2 norm along an axis, or over `eps` if that is larger. Zeros give zeros."""

@@ -103,16 +103,25 @@ def cumsum(x: Array, axis: int = -1, exclusive: bool = False, reverse: bool = Fa
     return np.moveaxis(sums[:: -1 if reverse else 1], 0, axis)
 
 
-@op(independent=_kept, patterns=extremes("data"))
-def argmax(data: Array, axis: int = 0, keepdims: bool = True) -> Array:
-    """Where the largest value is. Any of several equal ones is right."""
-    return np.argmax(data, axis, keepdims=bool(keepdims))
+def _best(data: Array, axis: int, keepdims: bool, last: bool | None, largest: bool) -> Array:
+    if last is None:
+        return (np.argmax if largest else np.argmin)(data, axis, keepdims=bool(keepdims))
+    # A stable sort keeps equal values in order, so it ends on the last of the largest.
+    keys = data.astype(np.float64) if largest else -data.astype(np.float64)
+    index = np.argsort(keys if last else np.flip(keys, axis), axis, kind="stable").take([-1] if keepdims else -1, axis)
+    return index if last else data.shape[axis] - 1 - index
 
 
 @op(independent=_kept, patterns=extremes("data"))
-def argmin(data: Array, axis: int = 0, keepdims: bool = True) -> Array:
-    """Where the smallest value is. Any of several equal ones is right."""
-    return np.argmin(data, axis, keepdims=bool(keepdims))
+def argmax(data: Array, axis: int = 0, keepdims: bool = True, select_last_index: bool | None = None) -> Array:
+    """Where the largest value is. Any of several equal ones is right, unless `select_last_index` is set."""
+    return _best(data, axis, keepdims, select_last_index, largest=True)
+
+
+@op(independent=_kept, patterns=extremes("data"))
+def argmin(data: Array, axis: int = 0, keepdims: bool = True, select_last_index: bool | None = None) -> Array:
+    """Where the smallest value is. Any of several equal ones is right, unless `select_last_index` is set."""
+    return _best(data, axis, keepdims, select_last_index, largest=False)
 
 
 @op(independent=rowwise, patterns=extremes("x"))

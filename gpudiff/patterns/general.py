@@ -120,6 +120,8 @@ GENERAL: dict[str, Callable[[Draw], Array]] = {
 SPECIAL: dict[str, Callable[[Draw], Array]] = {
     "extremes": _extremes,
     "halves": lambda draw: (_positions(draw) - 126) / 2,  # ties for rounding, of both signs and parities
+    # Squares of these fit f32, but their products do not.
+    "vast": lambda draw: np.clip(draw.normal(), -6, 6) * min(1e11, draw.dtype.limits[1] / 6),
     "masked": lambda draw: _hidden(draw, -np.inf, whole_rows=False),
     "masked-lowest": lambda draw: _hidden(draw, draw.dtype.limits[0], whole_rows=False),
     "masked-rows": lambda draw: _hidden(draw, -np.inf, whole_rows=True),

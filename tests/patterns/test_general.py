@@ -48,3 +48,25 @@ def test_a_maximum_that_drops_nan_fails_on_request(write, run):
     checks = run(write("case.yaml", CASE), devices=["python"]).checks
     assert [(c.kernel, c.values, c.status) for c in checks if c.status != "pass"] == [("drops", "nan", "fail")]
     assert not any(check.unjudged for check in checks)
+
+
+def test_a_norm_that_overflows_only_far_beyond_f16_is_caught(write, run):
+    kernels = """
+        import numpy as np
+
+        def right(x):
+            return x / np.sqrt((x * x).mean(1, keepdims=True) + np.float32(1e-5))
+
+        def fourth(x):
+            with np.errstate(all="ignore"):
+                return right(x) + 0 * (x * x) ** 2
+        """
+    text = """
+        op: rms_norm
+        inputs: {x: {shape: [2, 16]}}
+        outputs: {y: {}}
+        kernels: [{name: right, source: "k.py:right"}, {name: fourth, source: "k.py:fourth"}]
+        """
+    write("k.py", kernels)
+    checks = run(write("case.yaml", text), devices=["python"]).checks
+    assert {(check.kernel, check.values) for check in checks if check.status != "pass"} == {("fourth", "vast")}

@@ -80,7 +80,7 @@ class TensorKeys(Section):
     dtype: Expression | None = None
     """A dtype, or an expression that gives one. An input is f32; an output is as the first float input."""
     layout: Literal["dense", "rows", "any"] | Layout = "dense"
-    """dense; rows (the offset and outer strides vary); any (also permuted and stepped); or a mapping."""
+    """dense; rows (the offset and outer strides vary); any (also transposed, permuted and stepped); or a mapping."""
     where: Conditions = field(default_factory=list)
     """The tensor is present only at the points that meet this."""
 

@@ -16,7 +16,7 @@ from gpudiff.formats import Array, DType, Shape
 LAYOUTS = {
     "dense": ("dense",),
     "rows": ("dense", "offset", "padded"),
-    "any": ("dense", "offset", "padded", "permuted", "stepped"),
+    "any": ("dense", "offset", "padded", "transposed", "permuted", "stepped"),
 }
 
 
@@ -108,11 +108,15 @@ def swept(shape: Shape, layout: str, position: int, align: int) -> tuple[int, Sh
     if layout == "permuted" and len(shape) > 1:
         turn = 1 + (salt + position) % (len(shape) - 1)
         order = order[turn:] + order[:turn]
+    if layout == "transposed" and len(shape) > 1:  # as `transpose` leaves a dense tensor, which fast paths look for
+        i = (salt + position) % (len(shape) - 1)
+        order[i], order[i + 1] = order[i + 1], order[i]
+    gapless = layout in ("offset", "transposed")
     strides = [0] * len(shape)
     step = 2 + (salt + position) % 3 if layout == "stepped" else 1
     for i, axis in enumerate(order):
         strides[axis] = step
-        padding = 0 if layout == "offset" else 1 + position + (salt >> 2 * i) % 3
-        multiple = align if layout == "offset" else unit
+        padding = 0 if gapless else 1 + position + (salt >> 2 * i) % 3
+        multiple = align if gapless else unit
         step = (-(-step * shape[axis] // multiple) + padding) * multiple
     return unit * (1 + 2 * position + salt % 5), tuple(strides)

@@ -9,6 +9,7 @@ from gpudiff.backends.ggml.library import GGML
 from gpudiff.backends.ggml.ops import OPS as GGML_OPS
 from gpudiff.backends.launching import installed
 from gpudiff.ops import built_in
+from gpudiff.plan.views import LAYOUTS
 
 ORT_CPU, ORT_WEBGPU, OPENVINO = "onnxruntime:cpu", "onnxruntime:webgpu", "openvino:cpu"
 GGML_CPU, GGML_VULKAN = "ggml:cpu", "ggml:vulkan"
@@ -167,7 +168,7 @@ def test_ggml_pads_a_scalar(check):
 def test_ggml_gets_real_views(check):
     found = check(unary("identity", "[2, 3, 5]", "layout: any", "y: {layout: any}"), GGML_CPU, GGML_VULKAN)
     for checks in found.values():
-        assert {c.layout for c in checks if c.status == "pass"} == {"dense", "offset", "padded", "permuted", "stepped"}
+        assert {c.layout for c in checks if c.status == "pass"} == set(LAYOUTS["any"])
     # Given a dense copy, it would have nothing to refuse.
     found = check(unary("softmax", more="layout: rows"), GGML_CPU)
     assert {c.layout: c.status for c in found[GGML_CPU]} == {"dense": "pass", "offset": "pass", "padded": "skip"}
@@ -179,7 +180,7 @@ def test_a_ggml_assertion_during_compute_is_a_crash(cli, write):
     case = write("case.yaml", f"{{{unary('rms_norm', more='layout: any')}, runtimes: [ggml]}}")
     done = cli("run", case, "--device", GGML_CPU)
     others = {c.layout: c.reason for c in done.results.checks if c.status != "pass"}
-    assert others == {"permuted": "crash", "stepped": "crash"}
+    assert others == {"transposed": "crash", "permuted": "crash", "stepped": "crash"}
     assert done.code == 1 and "GGML_ASSERT" in done.output
 
 

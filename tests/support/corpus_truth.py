@@ -47,7 +47,7 @@ TRUTH = {
     "add/shared-offset": Truth("layout != 'dense'", {}, ("reads outside b",)),
     # Only the place along the last axis loses its stride, in all three tensors.
     "add/unit-step": Truth(
-        "cols > 1 and layout in ('permuted', 'stepped')",
+        "cols > 1 and layout in ('transposed', 'permuted', 'stepped')",
         {"cols": 2, "broadcast": 1},  # which leaves b one element
         ("wrong only after the first along axis 2", "never written", "reads outside"),
     ),

@@ -72,6 +72,8 @@ class Launcher(BaseLauncher):
         name, on_cpu = ggml.backend_dev_description(device).decode().strip(), ggml.backend_dev_type(device) == _CPU
         if not self.backend:
             raise RuntimeError(f"ggml cannot open {name}")
+        # ggml spins while it waits for a graph, on a core that lavapipe needs. It sleeps while it waits for an event.
+        self.event = ggml.backend_event_new(device) if "llvmpipe" in name else None
         self.pool: dict[int, tuple[c_void_p, int]] = {}
         self.about = {
             "id": f"ggml:{family}",
@@ -101,12 +103,20 @@ class Launcher(BaseLauncher):
             for name, data in uploads.items():
                 address = c_void_p(np.frombuffer(data, np.uint8).ctypes.data)
                 ggml.backend_tensor_set(tensors[name], address, c_size_t(0), c_size_t(len(data)))
-            if status := ggml.backend_graph_compute(self.backend, graph):
-                raise Fault("crash", f"ggml_backend_graph_compute gave the status {status}")
+            self._compute(graph)
             after = {name: _download(tensors[tensor]) for name, tensor in request["buffers"].items()}
             apart = {name: output for name, output in outputs.items() if "copy_to" in output}
             arrays = {name: _values(tensors[output["tensor"]], output) for name, output in apart.items()}
         return with_outputs(after, {name: output["copy_to"] for name, output in apart.items()}, arrays)
+
+    def _compute(self, graph: Any) -> None:
+        ggml = library()
+        if status := ggml.backend_graph_compute_async(self.backend, graph):
+            raise Fault("crash", f"ggml_backend_graph_compute gave the status {status}")
+        if self.event:
+            ggml.backend_event_record(self.event, self.backend)
+            ggml.backend_event_synchronize(self.event)
+        ggml.backend_synchronize(self.backend)
 
     def _buffer(self, slot: int, length: int) -> c_void_p:
         if slot not in self.pool or self.pool[slot][1] < length:

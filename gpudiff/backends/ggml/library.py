@@ -29,7 +29,7 @@ _UNSUPPORTED = re.compile(rb"unsupported|not (yet )?(supported|implemented)|ops\
 _RETURNS: dict[Any, str] = {
     c_size_t: "backend_dev_count nbytes",
     c_char_p: "version op_desc backend_dev_description backend_reg_name",
-    c_int: "backend_dev_type graph_n_nodes backend_graph_compute",
+    c_int: "backend_dev_type graph_n_nodes backend_graph_compute_async",
     c_bool: "backend_dev_supports_op is_contiguous",
 }
 

@@ -42,6 +42,9 @@ class Freedom:
 def case_of(pair: Pair, free: Freedom, kernel: Kernel) -> tuple[Case, Point]:
     """Returns the case, and the point at which its inputs have the examples' shapes."""
     place = kernel.place
+    for what, table in vars(free).items():
+        if not isinstance(table, Mapping):
+            raise UserError(f"`{what}` must be a dict by name, not {table!r}")
     for what in ("shapes", "layouts", "values"):
         for name in getattr(free, what).keys() - pair.examples.keys():
             raise UserError(f"in {what}: there is no tensor '{name}'{suggest(name, pair.examples)}")

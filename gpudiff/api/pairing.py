@@ -49,12 +49,20 @@ class Pair:
         """Takes the outputs' dtypes from the kernel's results on the examples, as a numpy reference gives none."""
         first = max((x.dtype for x in self.examples.values()), key=lambda dtype: dtype.is_float)
         dtypes = [as_input("the kernel's result", result).dtype for result in results if result is not None] or [first]
-        self.outputs = dict(zip(self.output_names(len(dtypes)), map(Output, dtypes), strict=True))
+        self.set_outputs(dtypes)
         self.evaluate(self.examples)
+        # A built-in op's later outputs are optional. The kernel owes all that the caller's own function gives.
+        while self.op.file is not None and self._gives([*dtypes, first]):
+            dtypes.append(first)
+        self.set_outputs(dtypes)
 
-    def output_names(self, count: int) -> list[str]:
+    def _gives(self, dtypes: list[DType]) -> bool:
+        self.set_outputs(dtypes)
+        return self.undefined(self.examples) < np.inf
+
+    def set_outputs(self, dtypes: list[DType]) -> None:
         stem = next(name for name in ("y", "out", "result") if name not in self.examples)
-        return [stem] if count == 1 else [f"{stem}[{i}]" for i in range(count)]
+        self.outputs = {stem if len(dtypes) == 1 else f"{stem}[{i}]": Output(dtype) for i, dtype in enumerate(dtypes)}
 
     def evaluate(self, inputs: Mapping[str, Input]) -> list[Any]:
         """Returns the reference's results, or raises UserError if it cannot take these inputs."""

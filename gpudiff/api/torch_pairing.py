@@ -49,6 +49,7 @@ class TorchPair(Pair):
         self._overwritten: list[str] = []
         self._saved: dict[int, Tensor] = {}  # what the modules' tensors held, by their ids
         self._results = 0  # how many the reference returns
+        self._keys: list[Any] = []  # of those, where it returns a dict
 
         def function(**arguments: Any) -> Any:
             return self._call_reference(arguments)
@@ -106,7 +107,12 @@ class TorchPair(Pair):
             value = value if is_parameter else value.clone()
             for twin in twins:
                 twin.data = value.to(twin.device, twin.dtype)
-        return self._with_gradients(lambda given: Pair.call_kernel(self, **given), tensors, self._kernel_gradients)
+        return self._with_gradients(self._kernel_results, tensors, self._kernel_gradients)
+
+    def _kernel_results(self, given: dict[str, Any]) -> Any:
+        """Calls the kernel. Two dicts are compared key by key, in whatever order they were filled."""
+        results = super().call_kernel(**given)
+        return [results.get(key) for key in self._keys] if self._keys and isinstance(results, Mapping) else results
 
     def _kernel_gradients(self, outputs: list[Tensor], inputs: list[Tensor], upstream: list[Tensor]) -> list[Tensor]:
         leaves = [self._twins[name][-1] if name in self.state else x for name, x in zip(self._wrt, inputs, strict=True)]
@@ -141,7 +147,7 @@ class TorchPair(Pair):
         self._overwritten = [name for name in changed if name not in self.state]
         self._results = len(results)
         dtypes = [as_input(f"the result of {self.op.name}", result.new_empty(0)).dtype for result in results]
-        self.outputs = dict(zip(self.output_names(len(results)), map(Output, dtypes), strict=True))
+        self.set_outputs(dtypes)
         for name in self._overwritten:
             self.outputs[f"{name} afterwards"] = Output(self.examples[name].dtype, None if name in self._wrt else name)
         if self._wrt and not any(output.dtype.is_float for output in self.outputs.values()):
@@ -164,8 +170,13 @@ class TorchPair(Pair):
         return [to_array(result) for result in results if result is not None]
 
     def _recorded(self, tensors: dict[str, Tensor]) -> Recording:
+        def forward(**arguments: Any) -> Any:
+            results = self._forward(**arguments)
+            self._keys = list(results) if isinstance(results, Mapping) else []
+            return results
+
         try:
-            return record(self._forward, tensors, self.attrs)
+            return record(forward, tensors, self.attrs)
         except Exception as error:
             raise UserError(f"the reference {self.op.name} cannot be used: {error}") from error
 

@@ -288,3 +288,27 @@ def test_a_guarded_tensor_may_still_be_resized():
 def test_a_bad_call_names_its_cause(reference, options, words):
     with pytest.raises(gpudiff.UserError, match=words):
         gpudiff.verify(softmax, reference, torch.randn(3, 4), **options)
+
+
+def test_a_kernel_owes_every_output_of_a_numpy_reference():
+    def both(x):
+        return np.abs(x), np.negative(x)
+
+    x = np.ones(5, np.float32)
+    assert gpudiff.verify(both, both, x, effort="quick")
+    missing = gpudiff.verify(np.abs, both, x, effort="quick")
+    assert {failure.reason for failure in missing.failures} == {"unwritten"}
+
+
+def test_dicts_are_compared_by_key():
+    def reference(x):
+        return {"size": torch.abs(x), "opposite": -x}
+
+    x = torch.randn(5)
+    assert gpudiff.verify(lambda x: {"opposite": -x, "size": x.abs()}, reference, x, effort="quick")
+    assert not gpudiff.verify(lambda x: {"opposite": x.abs(), "size": -x}, reference, x, effort="quick")
+
+
+def test_a_table_that_is_no_dict():
+    with pytest.raises(gpudiff.UserError, match="`layouts` must be a dict"):
+        gpudiff.verify(np.abs, "abs", np.ones(5, np.float32), layouts=["rows"])

@@ -26,6 +26,7 @@ def new(kernel: Path, op: str | None, entry: str | None, defines: tuple[str, ...
     from gpudiff.case.document import TODO
     from gpudiff.languages.preprocess import flag_defines
     from gpudiff.tools.scaffold import new_case
+    from gpudiff.tools.scaffold.draft import NOTE
 
     text, doubt = new_case(kernel, op, entry, flag_defines(defines))
     own = "_".join(re.findall(r"\w+", entry or ""))
@@ -37,11 +38,15 @@ def new(kernel: Path, op: str | None, entry: str | None, defines: tuple[str, ...
         raise UserError(f"{path} exists; move it away to get a new one") from None
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
-    lines = enumerate(text.splitlines(), 1)
-    unfilled = [
-        f"  {path}:{number}: {' '.join(line.split())}" for number, line in lines if re.search(rf"\b{TODO}\b", line)
-    ]
+
+    def listed(pattern: str) -> list[str]:
+        lines = enumerate(text.splitlines(), 1)
+        return [f"  {path}:{number}: {' '.join(line.split())}" for number, line in lines if re.search(pattern, line)]
+
+    unfilled = listed(rf"\b{TODO}\b")
     said = [f"Wrote {path}."]
+    if noted := listed(f"# {NOTE}"):
+        said += ["See that these match the kernel's host:", *noted]
     if unfilled and doubt:
         said.append(f"gpudiff does not guess here, as {doubt}.")
     if unfilled:

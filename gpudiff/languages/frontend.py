@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gpudiff.languages.preprocess import Source
-from gpudiff.languages.signature import Signature
+from gpudiff.languages.signature import Signature, Type
 from gpudiff.languages.syntax import Number, Tokens
 
 
@@ -15,14 +15,23 @@ class Excerpt(NamedTuple):
     text: str
 
 
-class Outline(NamedTuple):
-    """An entry point as `gpudiff new` reads it, in terms that all languages share."""
+class Function(NamedTuple):
+    parameters: list[str]
+    body: str  # with its braces
 
-    # Its constants and its body, on one line. On axis 0 the ids are spelt `_G0` (global), `_W0` (the group's),
-    # `_L0` (local), `_S0` (the group's size) and `_N0` (a count of groups or threads). A buffer's length is `_LENGTH`.
-    # An array in the group's memory is declared `__shared__`.
-    body: str
-    scope: str  # all the code that can use its parameters
+
+class Outline(NamedTuple):
+    """An entry point as `gpudiff new` reads it, in terms that all languages share.
+
+    The ids are the vectors `_G` (global), `_W` (the group's) and `_L` (local). `_S` is the group's size, and `_N` the
+    number of groups. An array in the group's memory is declared `__shared__`.
+    """
+
+    constants: str  # the statements outside any function
+    body: str  # with its braces
+    functions: dict[str, Function]
+    type_named: Callable[[str], Type]  # raises ValueError for what is not a type
+    bare_conditions: bool = False  # an `if` needs no parentheses
 
 
 class Frontend(ABC):
@@ -34,7 +43,6 @@ class Frontend(ABC):
     bare_conditions = False  # an `if` needs no parentheses
 
     # For `gpudiff new`, all patterns
-    collectives: str  # code in which threads work together
     single_precision: str  # code that computes in f32
     subgroups = ""  # code that may need a certain group size, where the source does not fix one
     fast_math = ""  # calls of the less accurate functions
@@ -64,11 +72,3 @@ class Frontend(ABC):
 
     @abstractmethod
     def outline(self, source: Source, signature: Signature) -> Outline: ...
-
-
-def respelt_ids(body: str, letters: Mapping[str, str]) -> str:
-    """Spell the components of these vectors as an Outline does: with {"id": "G"}, `id.y` becomes `_G1`."""
-    for vector, letter in letters.items():
-        for axis, component in enumerate("xyz"):
-            body = re.sub(rf"\b{vector}\.{component}\b", f"_{letter}{axis}", body)
-    return body

@@ -143,7 +143,8 @@ _BINARY: list[dict[str, Callable[..., Number]]] = [  # loosest first
     {"+": operator.add, "-": operator.sub},
     {"*": operator.mul, "/": lambda a, b: b and _divide(a, b), "%": lambda a, b: b and a - b * _divide(a, b)},
 ]
-_LEVELS = {sign: level for level, signs in enumerate(_BINARY) for sign in signs}
+LEVELS = {sign: level for level, signs in enumerate(_BINARY) for sign in signs}
+BINARY = {sign: apply for signs in _BINARY for sign, apply in signs.items()}
 _UNARY: dict[str, Callable[..., Number]] = {"-": operator.neg, "+": operator.pos, "!": operator.not_, "~": operator.inv}
 _CALLS: dict[str, Callable[..., Number]] = {"min": min, "max": max, "u32": int, "i32": int, "int": int, "f32": float}
 _CALLS["select"] = lambda no, yes, condition: yes if condition else no
@@ -178,8 +179,8 @@ def constant(text: str, lookup: Callable[[str], Number]) -> Number:
 
     def expression(lowest: int) -> Number:
         value = operand()
-        while (level := _LEVELS.get(tokens[-1], -1)) >= lowest:
-            value = _BINARY[level][tokens.pop()](value, expression(level + 1))
+        while (level := LEVELS.get(tokens[-1], -1)) >= lowest:
+            value = BINARY[tokens.pop()](value, expression(level + 1))
             if abs(value) > 2**64:
                 raise ValueError
         if not lowest and take("?"):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from gpudiff.errors import UserError
 from gpudiff.languages.c.declarations import ALWAYS, Declaration, attribute, bracketed, declarations
 from gpudiff.languages.c.layout import Types, declarator
-from gpudiff.languages.frontend import Excerpt, Frontend, Outline
+from gpudiff.languages.frontend import Excerpt, Frontend, Function, Outline
 from gpudiff.languages.preprocess import Source, line_directive
 from gpudiff.languages.signature import Signature, Type, Unreadable, choose_entry
 from gpudiff.languages.syntax import Number, Tokens, closure, names, split, without
@@ -110,13 +110,22 @@ class CFrontend(Frontend):
 
     def outline(self, source: Source, signature: Signature) -> Outline:
         name, _, arguments = signature.entry.partition("<")
-        needed, hidden = self._needed(source, signature.entry), {parameter.name for parameter in signature.parameters}
+        needed, types = self._needed(source, signature.entry), Types(source, self.vector, self.trailing_attributes)
         kernel = dict(self._kernels(needed)).get(name, Declaration(0, "", ""))
-        values = [each for each in needed if "=" in each.text and "{" not in each.text]
-        constants = [each.text for each in values if hidden.isdisjoint(each.introduced()[0])]
-        parts = [*constants, *_instantiation(kernel, arguments), "{", kernel.bare.partition("{")[2]]
-        body = self.respelt(" ".join(" ".join(parts).split()))
-        return Outline(body, body)
+        given = [Declaration(0, "", text) for text in _instantiation(kernel, arguments)]
+        constants, functions = [], {}
+        for each in [*needed, *given]:
+            types.declare(each)
+            head, brace, body = each.bare.partition("{")
+            introduced, is_function = each.introduced()
+            if is_function and brace:
+                listed = bracketed(head, head.index("("))
+                parameters = [names(text.partition("[")[0].partition("=")[0])[-1:] or [""] for text in listed]
+                function = Function([last for (last,) in parameters], self.respelt(brace + body))
+                functions |= dict.fromkeys(introduced, function)
+            elif "=" in head and not brace:
+                constants.append(head)
+        return Outline(" ".join(constants), self.respelt("{" + kernel.bare.partition("{")[2]), functions, types.type)
 
 
 def _says(declaration: Declaration, words: tuple[str, ...]) -> bool:

@@ -1,8 +1,11 @@
 """What sets CUDA apart from the rest of the C family."""
 
+import re
+
 from gpudiff.languages.c.frontend import CFrontend
-from gpudiff.languages.frontend import respelt_ids
 from gpudiff.languages.signature import Type, vector_of
+
+_IDS = {"blockIdx": "_W", "threadIdx": "_L", "blockDim": "_S", "gridDim": "_N"}
 
 
 class Cuda(CFrontend):
@@ -11,8 +14,7 @@ class Cuda(CFrontend):
     trailing_attributes = False  # NVRTC ignores them
     barriers = r"__syncthreads|__syncwarp|__threadfence\w*"
     narrowed = "__uint_as_float(__float_as_uint({}) & ~0x1fffu)"
-    collectives = "[bB]arrier|__syncthreads|__shfl"
-    subgroups = "__shfl|warpSize"
+    subgroups = "__shfl|warpSize|tiled_partition"
     single_precision = r"\bfloat\b|2float"
     fast_math = r"\b(__(exp|log|log2|sin|cos|tan|pow)f|__fdividef)\s*\("
 
@@ -21,7 +23,8 @@ class Cuda(CFrontend):
         return vector_of(name, element, count, size, element.size if count == 3 else min(16, size))
 
     def respelt(self, body: str) -> str:
-        return respelt_ids(body, {"blockIdx": "W", "threadIdx": "L", "blockDim": "S", "gridDim": "N"})
+        body = re.sub(r"\b\w+\s*::\s*", "", body)
+        return re.sub(rf"\b({'|'.join(_IDS)})\b", lambda found: _IDS[found[1]], body)
 
 
 FRONTEND = Cuda()

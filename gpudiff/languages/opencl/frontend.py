@@ -5,14 +5,21 @@ import re
 from gpudiff.languages.c.frontend import CFrontend
 from gpudiff.languages.signature import Type, vector_of
 
-_IDS = {"global_id": "G", "group_id": "W", "local_id": "L", "local_size": "S", "num_groups": "N", "global_size": "N"}
+_IDS = {
+    "global_id": "_G.{0}",
+    "group_id": "_W.{0}",
+    "local_id": "_L.{0}",
+    "local_size": "_S.{0}",
+    "num_groups": "_N.{0}",
+    "global_size": "(_N.{0} * _S.{0})",
+}
+_ID = re.compile(rf"\bget_({'|'.join(_IDS)})\s*\(\s*([012])[uU]?\s*\)")
 
 
 class OpenCL(CFrontend):
     kernel_words = ("kernel", "__kernel")
     barriers = r"(?:\w+_)?barrier"
     narrowed = "as_float(as_uint((float)({})) & ~0x1fffu)"
-    collectives = "barrier|sub_group|work_group_"
     subgroups = "sub_group"
     single_precision = r"\b(float|vload_half)\b"
     fast_math = r"\bnative_\w+\s*\("
@@ -22,10 +29,8 @@ class OpenCL(CFrontend):
         return vector_of(name, element, count, size, size)
 
     def respelt(self, body: str) -> str:
-        body = re.sub(rf"\bget_({'|'.join(_IDS)}) ?\( ?(\d) ?\)", lambda call: f"_{_IDS[call[1]]}{call[2]}", body)
-        body = re.sub(r"\b(__)?local (?=\w)", "__shared__ ", body)
-        body = re.sub(r"\bvload_half ?\(([^,;]+), ?(\w+)\)", r"\2[\1]", body)
-        return re.sub(r"\bvstore_half(?:_rte)? ?\(([^;]+),([^,;]+), ?(\w+)\) ?;", r"\3[\2] = float(\1);", body)
+        body = _ID.sub(lambda call: _IDS[call[1]].format("xyz"[int(call[2])]), body)
+        return re.sub(r"\b(__)?local(?=\s+\w)", "__shared__", body)
 
 
 FRONTEND = OpenCL()

@@ -3,13 +3,20 @@
 import re
 from collections.abc import Mapping
 
-from gpudiff.languages.frontend import Excerpt, Frontend, Outline, respelt_ids
+from gpudiff.languages.frontend import Excerpt, Frontend, Function, Outline
 from gpudiff.languages.preprocess import Source
 from gpudiff.languages.signature import Parameter, Signature, Type, Unreadable, choose_entry
-from gpudiff.languages.syntax import Number, Tokens, closing, closure, names, split
+from gpudiff.languages.syntax import Number, Tokens, closure, names, split
 from gpudiff.languages.wgsl.module import Module
 
-_IDS = {"global_invocation_id": "G", "workgroup_id": "W", "local_invocation_id": "L", "num_workgroups": "N"}
+_IDS = {
+    "global_invocation_id": "_G",
+    "workgroup_id": "_W",
+    "local_invocation_id": "_L",
+    "num_workgroups": "_N",
+    "local_invocation_index": "_L.x + _S.x * (_L.y + _S.y * _L.z)",
+}
+_VALUES = ("const", "override")
 
 
 class Wgsl(Frontend):
@@ -18,7 +25,6 @@ class Wgsl(Frontend):
     type_words = "[ui]32|const"
     narrowed = "quantizeToF16({})"
     bare_conditions = True
-    collectives = "Barrier|subgroup"
     single_precision = r"\bf32\b"
 
     def signature(self, source: Source, entry: str | None, overrides: Mapping[str, Number]) -> Signature:
@@ -63,22 +69,18 @@ class Wgsl(Frontend):
 
     def outline(self, source: Source, signature: Signature) -> Outline:
         module = Module(source.expanded, {})
-        declarations, function = module.declarations.values(), module.declarations[signature.entry].rest
-        parts = [f"{d.name} = {d.value};" for d in declarations if d.keyword in ("const", "override")]
-        parts += [f"__shared__ T {d.name}[1];" for d in module.workgroup_variables(signature.entry)]
-        parts.append(function[closing(function, 0) :])
-        # A bare mention of a buffer says that another function touches it, which the outline cannot show.
-        others = " ".join(d.rest for d in declarations if d.keyword == "fn" and d.name != signature.entry)
-        parts += [f"({p.name});" for p in signature.parameters if re.search(rf"\b{p.name}(\.\w+)?\[", others)]
-        builtins = {marks.get("builtin", ""): name for marks, name, _ in module.parameters(signature.entry)}
-        body = respelt_ids(
-            " ".join(" ".join(parts).split()), {builtins[key]: _IDS[key] for key in _IDS.keys() & builtins}
-        )
-        if lane := builtins.get("local_invocation_index"):
-            flat = max((signature.group_size or ())[1:], default=1) == 1
-            body = re.sub(rf"\b{lane}\b", "_L0" if flat else "_LANE", body)
-        body = re.sub(r"\barrayLength ?\([^()]*\)", "_LENGTH", body)
-        return Outline(body, function + others)
+        reached = {name for excerpt in self.reachable(source, signature.entry) for name in names(excerpt.text)}
+        declarations = [d for name, d in module.declarations.items() if name in reached]
+        constants = [f"let {d.name} = {d.value};" for d in declarations if d.keyword in _VALUES and d.value]
+        functions = {
+            d.name: Function([name for _, name, _ in module.parameters(d.name)], "{" + d.rest.partition("{")[2])
+            for d in declarations
+            if d.keyword == "fn"
+        }
+        builtins = [(name, marks.get("builtin")) for marks, name, _ in module.parameters(signature.entry)]
+        ids = " ".join(f"let {name} = {_IDS[builtin]};" for name, builtin in builtins if builtin in _IDS)
+        body = f"{{ {ids} {functions[signature.entry].body} }}"
+        return Outline(" ".join(constants), body, functions, module.type, self.bare_conditions)
 
 
 def _is_sized(type_: Type) -> bool:

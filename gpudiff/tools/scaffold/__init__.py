@@ -8,7 +8,7 @@ from gpudiff.case.named_op import built_in_op
 from gpudiff.errors import UserError
 from gpudiff.tools.scaffold.draft import Draft
 from gpudiff.tools.scaffold.naming import op_named
-from gpudiff.tools.scaffold.reading import read
+from gpudiff.tools.scaffold.reading import Reading
 
 
 class NewCase(NamedTuple):
@@ -19,10 +19,12 @@ class NewCase(NamedTuple):
 def new_case(kernel: Path, op: str | None, entry: str | None, defines: Mapping[str, str]) -> NewCase:
     """Draft a case that is to lie beside the kernel."""
     try:
-        reading = read(kernel, entry, defines)
+        reading = Reading(kernel, entry, defines)
     except UserError as error:
         message = error.message.replace("with `entry`", "with --entry").replace("`entry: ", "`--entry ")
         raise UserError(message.replace("under `defines`", "with -D"), error.place) from None
     op = op or op_named([reading.signature.entry, kernel.stem])
-    draft = Draft(reading, built_in_op(op) if op else None)
+    named = built_in_op(op) if op else None
+    reading.follow(named)
+    draft = Draft(reading, named)
     return NewCase("\n".join(draft.lines(kernel.name, entry, defines)) + "\n", draft.doubt)

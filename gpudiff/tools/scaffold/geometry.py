@@ -1,236 +1,186 @@
-"""Recognising a plain kernel: which buffer is which, what its sizes mean, and how to launch it.
+"""Solving for a kernel's integer parameters: which are extents, which strides and which offsets."""
 
-Everything here is read from how the kernel indexes. Any doubt raises `Unclear`, since a wrong guess
-would be blamed on the kernel.
-"""
+from collections import Counter
+from fractions import Fraction
+from typing import NamedTuple
 
-import re
-from dataclasses import dataclass, field
-
+from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
-from gpudiff.tools.scaffold.indexing import Polynomial, multiply, symbols
-from gpudiff.tools.scaffold.reading import Reading
+from gpudiff.tools.scaffold.axes import GATHERED, INNER, Axes
+from gpudiff.tools.scaffold.polynomial import ONE, ZERO, Polynomial, number, product_of, symbol
+from gpudiff.tools.scaffold.reading import Reading, Unclear
+from gpudiff.tools.scaffold.shapes import PRODUCTS, UNIT, Fit, fits, is_elementwise
 
-_TILED = "_TILED"  # a column that a group reaches one tile at a time
-
-
-class Unclear(Exception):
-    """Says why the kernel is not a plain one."""
+BROADCAST = "broadcast"  # the sweep's variable that says whether an operand has one element along the axes it wraps
 
 
-@dataclass
+class Member(NamedTuple):
+    """A number of the tensor that a buffer takes, such as its `stride(0)`, times a factor."""
+
+    buffer: str
+    name: str
+    factor: Fraction = Fraction(1)
+
+
 class Geometry:
-    kernel: Reading
-    shapes: dict[str, list[str]] = field(default_factory=dict)  # of each buffer, in sweep variables
-    sizes: dict[str, str] = field(default_factory=dict)  # the variable that each scalar takes
-    axes: dict[int, tuple[str, str]] = field(default_factory=dict)  # "threads" or "groups", of a variable
-    unchecked: dict[str, int] = field(default_factory=dict)  # variables with no bounds check, and their axes
-    lanes: set[int] = field(default_factory=set)  # the constant steps of loops that a group shares
-    square: bool = False
+    """Raises Unclear if the kernel's strides and bounds do not agree with the fit."""
 
-    def size(self, path: str, variable: str) -> None:
-        if path not in self.kernel.scalars or self.kernel.scalars[path].code in "efd":
-            raise Unclear("a size in it is not one of its integer parameters")
-        if self.sizes.setdefault(path, variable) != variable:
-            raise Unclear(f"it uses {path} both as {self.sizes[path]} and as {variable}")
+    def __init__(self, op: Op, axes: Axes, fit: Fit) -> None:
+        self.op, self.axes, self.fit, self.kernel = op, axes, fit, axes.kernel
+        self.variables = dict(fit.variables)
+        if op.name in (*PRODUCTS, "transpose") and sum(map(self.kernel.uses, self.kernel.integers)) == 1:
+            self.variables = dict.fromkeys(fit.variables, "N")  # it takes only square matrices
+        self.sizes: dict[str, Polynomial] = {}  # the parameters that are extents, in the sweep's variables
+        self.members: dict[str, Member] = {}
+        self.shapes = {name: [self.variables.get(axis, UNIT) for axis in own] for name, own in fit.shapes.items()}
+        self.layouts: dict[str, dict[str, object]] = {name: {} for name in fit.shapes}
+        self._solve(self._extents())
+        self._solve([equation for name in fit.shapes for equation in self._dense(name)], by_stride=True)
+        for name in fit.shapes:
+            self._strides(name)
+        self._wraps()
+        for name in fit.shapes:
+            self._offset(name)
+        for path in self.kernel.integers:
+            value = self.sizes.get(path, ZERO).lone or (path in self.members and "a stride") or ""
+            if naming.contradicts(path, value):
+                raise Unclear(f"it seems to use {path} as {value}")
 
-    def cover(self, symbol: str, variable: str) -> None:
-        """Note that this id or counter must run over the whole of a variable."""
-        indexing = self.kernel.indexing
-        loop, bounds = indexing.loops.get(symbol), indexing.bounds(symbol)
-        first = symbol if loop is None else "".join(symbols(loop.start))
-        if re.fullmatch(r"_[GW]\d", first) and (loop is None or f"_N{first[2]}" in symbols(loop.step)):
-            launch = "threads" if first[1] == "G" else "groups", variable
-            if self.axes.setdefault(int(first[2]), launch) != launch:
-                raise Unclear("one axis of its launch has two meanings")
-            if not bounds and first[1] == "G":
-                self.unchecked[variable] = int(first[2])
-        elif loop and bounds and first == "_L0" and list(loop.step) in ([()], [("_S0",)]):
-            self.lanes |= {loop.step[()]} if () in loop.step else set()
-        elif not (loop and bounds and not first and loop.step == {(): 1}):
-            raise Unclear("it is not clear which thread takes which element")
-        for bound in bounds:
-            if (path := _alone(bound)) != "_LENGTH" or variable != "n":
-                self.size(path, variable)
-        if any(symbol in symbols(a.element) for a in indexing.accesses if a.array not in self.kernel.tensors):
-            raise Unclear("it keeps a row in an array, which limits the sizes")
+    def size(self, axes: tuple[str, ...] | list[str]) -> Polynomial:
+        return product_of(symbol(self.variables[axis]) for axis in axes if axis != UNIT)
 
-    def untiled(self, index: Polynomial) -> Polynomial:
-        """Put one symbol for `tile * width + lane`, where the kernel checks that sum against the row's length."""
-        indexing = self.kernel.indexing
-        column = {product: times for product, times in index.items() if not self.kernel.scalars.keys() & set(product)}
-        tiles = [symbol for symbol in symbols(column) if symbol in indexing.loops and not indexing.loops[symbol].start]
-        bounds = [b for pair in indexing.comparisons for a, b in (pair, pair[::-1]) if a == column]
-        if len(column) != 2 or column.get(("_L0",)) != 1 or len(tiles) != 1 or not bounds:
-            return index
-        ((product, times),) = [term for term in column.items() if term[0] != ("_L0",)]
-        step = multiply({tuple(s for s in product if s != tiles[0]): times}, indexing.loops[tiles[0]].step)
-        if step != {("_S0",): 1} and list(step) != [()]:
-            return index
-        self.lanes |= {step[()]} if () in step else set()
-        for bound in bounds:
-            self.size(_alone(bound), "cols")
-        return {product: times for product, times in index.items() if product not in column} | {(_TILED,): 1}
+    def _extents(self) -> list[tuple[Polynomial, Polynomial]]:
+        """List what the kernel's comparisons and divisions say about its parameters."""
+        axes, equations = self.axes, [(cut, self.size(inside)) for cut, inside in self.axes.cuts]
+        for own in dict.fromkeys(span.axes for span in axes.spans):
+            spans = [span for span in axes.spans if span.axes == own]
+            found = [each for span in spans for each in axes.extents(span)]
+            found = found or [each for span in spans for each in axes.extents(span, whole=False)]
+            fixed = any((bound.constant or 0) > 1 for span in spans for bound in axes.bounds(span.coordinate))
+            if fixed and not found and own != (GATHERED,):
+                raise Unclear("a size is fixed in its source")
+            if own == (INNER,) and not found and not self.kernel.contains("arrayLength"):
+                raise Unclear("it is not clear how long a row is")
+            equations += [(extent, self.size(own)) for extent in found]
+        return equations
 
-    def finish(self, variable: str) -> "Geometry":
-        """Bind any size that the kernel takes and then ignores, so that the case finds the missing bounds check."""
-        for path in self.kernel.scalars.keys() - self.sizes.keys():
-            if naming.is_size(path, variable) and not self.kernel.uses(path) and variable not in self.sizes.values():
-                self.size(path, variable)
-                self.unchecked.pop(variable, None)
-        return self
+    def _solve(self, equations: list[tuple[Polynomial, Polynomial]], by_stride: bool = False) -> None:
+        """Bind parameters so that each product of them equals its product of variables."""
+        pending = sorted(equations, key=lambda equation: len(equation[0].terms[0][0]))
+        while pending:
+            left, right = min(pending, key=lambda equation: len(equation[0].symbols - self.sizes.keys()))
+            pending.remove((left, right))
+            free = sorted(left.symbols - self.sizes.keys())
+            known = left.replaced(lambda name: self.sizes.get(name, ONE))
+            if not free:
+                # A pitch that is another axis's extent is the kernel's fault, which the case should find.
+                mistaken = by_stride and len(known.symbols) == 1 and known.over(symbol(min(known.symbols)))
+                if known != right and not (mistaken and right.over(mistaken or ONE) in self._checked_extents()):
+                    raise Unclear(f"its sizes and strides do not fit those of {self.op.name}")
+            elif len(free) == 1 and (value := right.over(known)) and value.symbols and free[0] in self.kernel.integers:
+                self.sizes[free[0]] = value
+            else:
+                raise Unclear(f"it is not clear what {free[0]} is")
 
+    def _checked_extents(self) -> list[Polynomial]:
+        return [value for value in self.sizes.values() if value.lone]
 
-def _alone(polynomial: Polynomial) -> str:
-    """Give the symbol that is the whole of a polynomial, or else "?"."""
-    ((product, times),) = polynomial.items() if len(polynomial) == 1 else [((), 0)]
-    return product[0] if len(product) == times == 1 else "?"
+    def _stored(self, buffer: str) -> list[str]:
+        """List a buffer's axes as they lie in memory. An operand of a matrix product may be transposed."""
+        order, strides = [*self.fit.shapes[buffer]], self.axes.strides[buffer]
+        if self.op.name in PRODUCTS and buffer in self.fit.inputs.values() and strides.get(order[-2], ZERO).constant:
+            order[-2:] = order[-1], order[-2]
+        return order
 
+    def _itemsize(self, buffer: str) -> int:
+        scalar, _ = self.kernel.item(buffer)
+        return scalar.size if scalar else 1
 
-def _parts(kernel: Reading, index: Polynomial) -> tuple[str | None, str | None, str | None]:
-    """Split an index into the parts of `row * pitch + column`. A term may be missing."""
-    row = pitch = column = None
-    for product, times in index.items():
-        pitches = [symbol for symbol in product if symbol in kernel.scalars]
-        if times == len(product) == 1 and column is None:
-            column = product[0]
-        elif times == len(pitches) == 1 and len(product) == 2 and row is None:
-            pitch, row = product if product[0] == pitches[0] else product[::-1]
-        else:
-            raise Unclear("its indices are not of the form row * width + column")
-    return row, pitch, column
+    def _is_stride(self, stride: Polynomial) -> bool:
+        """Say whether a stride is a parameter that is nothing else."""
+        products = [each for own in self.axes.strides.values() for each in own.values() if len(each.symbols) > 1]
+        alone = [len(product) for product, _ in stride.terms] == [1] and stride.symbols <= {*self.kernel.integers}
+        return alone and stride.symbols.isdisjoint({*self.sizes, *(name for p in products for name in p.symbols)})
 
+    def _dense(self, buffer: str) -> list[tuple[Polynomial, Polynomial]]:
+        order, strides = self._stored(buffer), self.axes.strides[buffer]
+        uses = Counter(each.symbols for own in self.axes.strides.values() for each in own.values())
+        return [
+            (strides[axis], self.size(order[i + 1 :]) * number(self._itemsize(buffer)))
+            for i, axis in enumerate(order)
+            if axis in strides
+            if not self._is_stride(strides[axis])
+            or (uses[strides[axis].symbols] > 1 and self.size(order[i + 1 :]) != ONE)
+        ]
 
-def _indices(kernel: Reading) -> dict[str, list[Polynomial]]:
-    found = {name: [a.element for a in kernel.indexing.accesses if a.array == name] for name in kernel.tensors}
-    for name, indices in found.items():
-        text = re.sub(rf"= ?{name} ?[+;]|\b{name} ?(\[|\+=|= ?{name}\b)", "", kernel.indexing.text)
-        if not indices or re.search(rf"(?<![\w.]){name}\b", text):
-            raise Unclear(f"it does more with {name} than index it")
-    return found
+    def _strides(self, buffer: str) -> None:
+        """Bind a buffer's strides. Its layout can vary if the kernel is told them all."""
+        shape, order, strides = self.fit.shapes[buffer], self._stored(buffer), self.axes.strides[buffer]
+        others = {
+            name for b, own in self.axes.strides.items() for s in own.values() if b != buffer for name in s.symbols
+        }
+        told = {axis: min(strides[axis].symbols) for axis in shape if self._is_stride(strides.get(axis, ZERO))}
+        for axis, path in told.items():
+            factor = self._itemsize(buffer) / strides[axis].coefficient(path)
+            self.members[path] = Member(buffer, f"stride({shape.index(axis)})", factor)
+        free = {axis for axis, path in told.items() if path not in others}
+        borrowed = any(naming.is_stride(name) for stride in strides.values() for name in stride.symbols & others)
+        spare = any(naming.is_stride(path) and not self.kernel.uses(path) for path in self.kernel.integers)
+        if not naming.in_order(list(told.values())) or (borrowed and spare):
+            raise Unclear(f"it seems to mix up the strides of {buffer}")
+        if order != shape:
+            self.layouts[buffer]["strides"] = [self.size(order[order.index(axis) + 1 :]) for axis in shape]
+        elif free and free | {shape[-1]} >= strides.keys():
+            stepped = shape[-1] in free and self.kernel.item(buffer)[1] == 1
+            self.layouts[buffer] = {"kind": "any" if stepped else "rows", "offset": 0}
 
+    def _wraps(self) -> None:
+        for buffer, axis, modulus in dict.fromkeys(self.axes.wraps):
+            shape = self.fit.shapes[buffer]
+            if axis not in shape:
+                raise Unclear(f"it is not clear which axes {buffer} has")
+            if modulus.lone in self.sizes or not modulus.lone or "kind" not in self.layouts[buffer]:
+                self._solve([(modulus, self.size([axis]))])
+            elif is_elementwise(self.op) and len(self.op.tensors) > 1:
+                i = shape.index(axis)
+                self.members[modulus.lone] = Member(buffer, f"dim({i})")
+                self.shapes[buffer][i] = f"1 if {BROADCAST} == {i + 1} else {self.variables[axis]}"
+            else:
+                self.sizes[modulus.lone] = self.size([axis])
 
-def elementwise(kernel: Reading) -> Geometry:
-    indices = _indices(kernel)
-    distinct = [index for own in indices.values() for index in own]
-    if any(index != distinct[0] for index in distinct):
-        raise Unclear("its buffers are not all read and written at one index")
-    if _alone(distinct[0]) == "?":
-        return _rows_and_columns(kernel, None)
-    geometry = Geometry(kernel, {name: ["n"] for name in indices})
-    geometry.cover(_alone(distinct[0]), "n")
-    return geometry.finish("n")
-
-
-def rowwise(kernel: Reading, reduced: str | None) -> Geometry:
-    """`reduced` is the buffer with one element to a row, if there is one."""
-    geometry = _rows_and_columns(kernel, reduced)
-    has_rows = any("rows" in shape for shape in geometry.shapes.values())
-    if has_rows and "rows" not in [variable for _, variable in geometry.axes.values()]:
-        raise Unclear("it loops over the rows, so it may work down the columns")
-    return geometry
-
-
-def _rows_and_columns(kernel: Reading, reduced: str | None) -> Geometry:
-    geometry, rows = Geometry(kernel), set()
-    for name, indices in _indices(kernel).items():
-        for row, pitch, column in (_parts(kernel, geometry.untiled(index)) for index in indices):
-            if name == reduced and not row:
-                row, column = column, None
-            elif name == reduced:
-                raise Unclear(f"it does not write {name} once for each row")
-            shape = ["rows"] if row else []
-            if name != reduced:
-                shape.append("cols")
-            if geometry.shapes.setdefault(name, shape) != shape:
-                raise Unclear(f"it indexes {name} in two ways")
-            if pitch:
-                geometry.size(pitch, "cols")
-            if row:
-                rows.add(row)
-                geometry.cover(row, "rows")
-            if column and column != _TILED:
-                geometry.cover(column, "cols")
-    by_thread = any(kind == "threads" for kind, _ in geometry.axes.values())
-    if len(rows) > 1 or "cols" not in geometry.sizes.values():
-        raise Unclear("it is not clear how long a row is")
-    if by_thread and kernel.mentions(kernel.language.frontend.collectives):
-        raise Unclear("its threads work together, but take their rows or columns from the global id")
-    return geometry.finish("rows")
-
-
-def matmul(kernel: Reading, output: str) -> Geometry:
-    indices, geometry = _indices(kernel), Geometry(kernel)
-    row, pitch, column = _parts(kernel, indices[output][0])
-    others = [name for name in indices if name != output]
-    a = [
-        name
-        for name in others
-        if all(row in symbols(index) and column not in symbols(index) for index in indices[name])
-    ]
-    b = [
-        name
-        for name in others
-        if all(index.get((column or "",)) == 1 and row not in symbols(index) for index in indices[name])
-    ]
-    if not (row and pitch and column and len(a) == len(b) == 1 and len(others) == 2):
-        raise Unclear("it does not index as c[row * N + col] = a[row * K + k] * b[k * N + col] does")
-    if any((row,) in index for index in indices[a[0]]):
-        raise Unclear(f"it takes {a[0]} transposed")
-    integers = [path for path, type_ in kernel.scalars.items() if type_.code not in "efd" and kernel.uses(path)]
-    geometry.square = integers == [pitch]
-    m, n, k = "NNN" if geometry.square else "MNK"
-    geometry.shapes = {a[0]: [m, k], b[0]: [k, n], output: [m, n]}
-    geometry.size(pitch, n)
-    geometry.cover(row, m)
-    geometry.cover(column, n)
-    # The one that is left is the depth. Reading it off a's index would excuse a kernel that has the wrong pitch there.
-    rest = [path for path in integers if path not in geometry.sizes]
-    if len(rest) != (0 if geometry.square else 1):
-        raise Unclear("it is not clear which of its integers is the summed length")
-    for path in rest:
-        geometry.size(path, k)
-    if geometry.unchecked and kernel.shared:
-        geometry.unchecked[k] = 0
-    for path in kernel.scalars.keys() - integers:
-        if naming.is_size(path, m):
-            geometry.size(path, m)
-    return geometry
+    def _offset(self, buffer: str) -> None:
+        """Bind the first parameter that is added to a buffer's addresses to its offset, and any others to 0."""
+        offset, layout, width = self.axes.offsets[buffer], self.layouts[buffer], self.kernel.item(buffer)[1]
+        others = {name for b, own in self.axes.offsets.items() if b != buffer for name in own.symbols}
+        ignored = [p for p in self.kernel.integers if naming.is_offset(p, buffer) and not self.kernel.uses(p)]
+        if ignored:  # bind it all the same, so that the case finds the fault
+            offset += symbol(ignored[0]) * number(self._itemsize(buffer))
+        terms = sorted(offset.terms, key=lambda term: [not naming.is_offset(name, buffer) for name in term[0]])
+        passed = False
+        for product, times in terms:
+            free = [name for name in product if name not in self.members and self.sizes.get(name, ZERO) == ZERO]
+            if len(free) != 1 or free[0] not in self.kernel.integers:
+                raise Unclear(f"it is not clear where {buffer} starts")
+            if passed or len(product) > 1 or free[0] in others:
+                self.sizes[free[0]] = ZERO
+            else:
+                self.members[free[0]], passed = Member(buffer, "offset", self._itemsize(buffer) / times), True
+        if passed and not layout and len(self.fit.shapes[buffer]) == 1:
+            layout["kind"] = "rows"
+        if passed and "kind" in layout:
+            layout.pop("offset", None)
+        elif passed:
+            layout["offset"] = max(width, 4) * (1 + list(self.layouts).index(buffer))
+        if "kind" in layout and width > 1:
+            layout["align"] = width
 
 
-def group_size(geometry: Geometry) -> list[int]:
-    """Choose a group size: the source's own, else the one that its steps and local arrays imply, else any."""
-    kernel = geometry.kernel
-    rank = max(geometry.axes, default=0) + 1
-    implied = {axis: {size} for axis, size in kernel.indexing.group_size.items()}
-    implied.setdefault(0, set()).update(geometry.lanes)
-    if fixed := kernel.signature.group_size:
-        size = [*fixed, 1, 1][:3]
-        if any(sizes - {size[axis]} for axis, sizes in implied.items()):
-            raise Unclear("its own sums imply another group size than the one it declares")
-    elif kernel.contains(kernel.language.frontend.subgroups):
-        raise Unclear("it uses subgroups, so its group size matters")
-    else:
-        size = [_along(geometry, axis, implied.get(axis, set())) for axis in range(rank)]
-    for axis, extent in enumerate(size):
-        by_thread = geometry.axes.get(axis, ("", ""))[0] == "threads"
-        if extent > 1 and not by_thread and not kernel.mentions(rf"_L{axis}"):
-            raise Unclear("several threads of a group would do the same work")
-    return size
-
-
-def _along(geometry: Geometry, axis: int, implied: set[int]) -> int:
-    kernel, by_thread = geometry.kernel, [a for a, (kind, _) in geometry.axes.items() if kind == "threads"]
-    if axis not in by_thread and not kernel.mentions(rf"_L{axis}"):
-        return 1
-    lengths = {lengths[0] for lengths in kernel.shared.values() if lengths[0] and lengths[0] > 1}
-    tiled = all(len(lengths) == max(len(by_thread), 1) for lengths in kernel.shared.values())
-    if not implied and lengths and tiled:
-        implied = lengths if len(by_thread) > 1 or all(map(kernel.by_lane, kernel.shared)) else set()
-    if len(implied) == 1 and min(implied) <= 1024:
-        return min(implied)
-    alone = not kernel.shared or all(lengths == [None] for lengths in kernel.shared.values())
-    fixed_tree = kernel.mentions(r"= ?[\d(][^;_]*;[^;]*;[^;)]*(>>=|/=)")  # a reduction that halves from a constant
-    if implied or fixed_tree or not alone or (axis not in by_thread and not kernel.mentions(rf"_S{axis}")):
-        raise Unclear("it is not clear what group size it was written for")
-    return 8 if len(by_thread) > 1 else 64
+def solve(kernel: Reading, op: Op, output: str) -> Geometry:
+    """Find the first fit that the kernel's arithmetic agrees with."""
+    axes, doubts = Axes(kernel), []
+    for fit in fits(op, axes, output):
+        try:
+            return Geometry(op, axes, fit)
+        except Unclear as doubt:
+            doubts.append(doubt)
+    raise doubts[0] if doubts else Unclear(f"its axes are not those of {op.name}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gpudiff.languages import BY_SUFFIX, LANGUAGES
-from gpudiff.ops import built_in
+from gpudiff.ops import Op, built_in
 
 _OPS = {
     "gemm": "matmul",
@@ -30,40 +30,114 @@ _FILLERS = re.compile(
     r"vec|vector|vectors|elementwise|rowwise|my|buggy|fixed|float|half|f|fp|v|\d+"
 )
 _LANGUAGE_WORDS = {suffix[1:] for suffix in BY_SUFFIX} | {language.name.split()[0].lower() for language in LANGUAGES}
+_FIRST = "a x lhs left src0 in0 input0 input_a in_a src_a"
+_SECOND = "b y rhs right src1 input_b in_b src_b"
 _INPUTS = {
-    "a": "a x lhs left src0 in0 input0 input_a in_a",
-    "b": "b y rhs right src1 input_b in_b",
-    "x": "x a base",
-    "y": "y b exponent",
+    "a": _FIRST,
+    "b": _SECOND,
+    "x": f"{_FIRST} base",
+    "y": f"{_SECOND} exponent",
+    "c": "c bias",
     "scale": "scale gamma weight weights w g",
     "bias": "bias beta b shift",
-    "gate": "gate",
-    "up": "up",
+    "slope": "slope alpha weight",
 }
+_ROWS, _COLS = "rows nrows n_rows num_rows", "cols ncols n_cols num_cols"
 _SIZES = {
     "n": "n size count len length numel num_elements n_elements total",
-    "rows": "rows nrows n_rows num_rows batch batch_size m",
+    "rows": f"{_ROWS} batch batch_size m",
+    "cols": _COLS,
     "M": "m",
 }
+_ATTRS = {"eps": r"(\w+_)?eps(ilon)?", "alpha": "alpha|(negative_)?slope"}
+# What a kernel may add to an op, and the value that leaves the op as it is.
+_OFF = re.compile(
+    r"(has|use|is|do|with|apply|enable)_\w+|causal|trans(pose)?_?[ab]|swapped|accumulate|max_bias|(\w+_)?softcap|beta"
+)
+_FACTORS = ("scale", "alpha", "temperature")
+
+
+def words(name: str) -> list[str]:
+    """Split a name in any style into its words and numbers, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def _last(path: str) -> str:
+    """Give the last name of a dotted path, in snake case."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path.rpartition(".")[2]).lower()
 
 
 def op_named(names: Iterable[str]) -> str | None:
     """Find the op that the first of these names suggests, passing over names that are all filler words."""
     known = {name.replace("_", ""): name for name in built_in()} | _OPS
     for name in names:
-        words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name.partition("<")[0])]
-        if telling := "".join(word for word in words if word not in _LANGUAGE_WORDS and not _FILLERS.fullmatch(word)):
+        own = words(name.partition("<")[0])
+        if telling := "".join(word for word in own if word not in _LANGUAGE_WORDS and not _FILLERS.fullmatch(word)):
             return known.get(telling) or known.get(telling.replace("rows", "").replace("row", ""))
     return None
 
 
 def is_input(parameter: str, name: str) -> bool:
-    return parameter.lower() in _INPUTS.get(name, name).split()
+    """Say whether a buffer's name, or a whole word of it, is a usual one for an op's input."""
+    usual = _INPUTS.get(name, name).split()
+    return _last(parameter) in usual or any(len(word) > 1 and word in usual for word in words(parameter))
+
+
+def is_output(parameter: str) -> bool:
+    return parameter.lower() in ("y", "out", "output", "dst", "result")
 
 
 def is_size(path: str, variable: str) -> bool:
-    return path.rpartition(".")[2].lower() in _SIZES.get(variable, variable).split()
+    return _last(path) in _SIZES.get(variable, variable).split()
+
+
+def contradicts(path: str, meaning: str) -> bool:
+    """Say whether a parameter is plainly named as something other than what it seems to be."""
+    if _last(path) in _ROWS.split():
+        return meaning in ("cols", "a stride")
+    return _last(path) in _COLS.split() and meaning == "rows"
+
+
+def in_order(strides: list[str]) -> bool:
+    """Say whether strides that differ only in their last digit are numbered in one direction or the other."""
+    numbered = len({name[:-1] for name in strides}) == 1 and all(name[-1].isdigit() for name in strides)
+    return not numbered or sorted(strides) in (strides, strides[::-1])
+
+
+def is_offset(path: str, buffer: str) -> bool:
+    """Say whether a parameter is named as this buffer's offset: `offset0`, `offsetd`, `off_src0` or `srcOffset`."""
+    rest, count = re.subn(r"_?off(set|s(?![a-z]))?_?", "", _last(path))
+    return count == 1 and rest in (_last(buffer), buffer.removeprefix("src"), "d" if buffer == "dst" else buffer)
+
+
+def is_stride(path: str) -> bool:
+    return bool(re.search(r"stride|pitch|^nb\d+$|^ld[a-z]?$", _last(path)))
+
+
+def is_index(name: str) -> bool:
+    """Say whether an op's input holds integers."""
+    return name in ("indices", "positions", "position_ids", "target")
 
 
 def is_attr(path: str, attr: str) -> bool:
-    return path.rpartition(".")[2].lower() in (attr, {"eps": "epsilon", "alpha": "negative_slope"}.get(attr))
+    return bool(re.fullmatch(_ATTRS.get(attr, attr), _last(path)))
+
+
+def is_padding(path: str) -> bool:
+    return bool(re.fullmatch(r"_*(pad|padding|unused|reserved)_?\d*", _last(path)))
+
+
+def switch(path: str, op: Op) -> int | None:
+    """Give the value with which a parameter leaves the op as it is, if it is named as a switch or a factor."""
+    name = _last(path)
+    if any(is_attr(path, attr) for attr in op.parameters if attr not in op.tensors):
+        return None
+    if _OFF.fullmatch(name):  # on only for an input that the op has
+        return int(name[:4] in ("has_", "use_") and any(is_input(name[4:], tensor) for tensor in op.tensors))
+    return 1 if name in _FACTORS else None
+
+
+def numbered(path: str) -> tuple[str, int | None, int] | None:
+    """Read `ne01` and `nb1`: `dim` or `stride`, the input's number or None for the output, and the axis."""
+    found = re.fullmatch(r"n([eb])(\d)?([0-3])", _last(path))
+    return found and ("dim" if found[1] == "e" else "stride", found[2] and int(found[2]), -1 - int(found[3]))

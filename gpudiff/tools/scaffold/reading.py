@@ -2,78 +2,133 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from gpudiff.languages import Language, language_of
+from gpudiff.languages import language_of
+from gpudiff.languages.frontend import Outline
 from gpudiff.languages.preprocess import preprocess
-from gpudiff.languages.signature import Parameter, Signature, Type
-from gpudiff.tools.scaffold.indexing import Indexing, symbols
+from gpudiff.languages.signature import Type
+from gpudiff.ops import Op
+from gpudiff.tools.scaffold import naming
+from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, number, symbol
+from gpudiff.tools.scaffold.trace import Access, Pointer, Trace, Value
 
-MAX_BODY = 20_000  # characters; no plain kernel is longer
+# By struct code. Bytes might be anything.
+_DTYPES = {"d": "f64", "f": "f32", "e": "f16", "i": "i32", "I": "u32", "q": "i64", "Q": "u64"}
 
 
-@dataclass
+class Unclear(Exception):
+    """Says what cannot be read from the kernel. A wrong guess would be blamed on the kernel, so none is made."""
+
+
 class Reading:
-    language: Language
-    signature: Signature
-    source: str  # preprocessed, with what the kernel calls
-    scope: str  # the code that can use its parameters
-    tensors: dict[str, Parameter]
-    scalars: dict[str, Type]  # by dotted path
-    indexing: Indexing
-    shared: dict[str, list[int | None]]  # the lengths of arrays in local memory; None for one that the host sizes
+    def __init__(self, path: Path, entry: str | None, defines: Mapping[str, str]) -> None:
+        self.language = language_of(path)
+        self.source = preprocess(path, defines, predefined=self.language.macros)
+        self.signature = self.language.frontend.signature(self.source, entry, {})
+        parameters = self.signature.parameters
+        self.tensors = {p.name: p for p in parameters if p.kind == "buffer" and not p.uniform and _holds_tensor(p.type)}
+        self.scalars = {  # by dotted path
+            path: type_
+            for p in parameters
+            if p.type and p.kind != "local"
+            for path, type_ in (_leaves(p.name, p.type) if p.name not in self.tensors else _header(p.name, p.type))
+        }
+        self.integers = [path for path, type_ in self.scalars.items() if type_.code not in "efd"]
+        self.switches: dict[str, int] = {}  # the scalars that turn a feature on or off, with the value for this op
+        self.followed = True
 
-    def mentions(self, pattern: str) -> bool:
-        """Search the kernel's own body."""
-        return bool(re.search(pattern, self.indexing.text))
+    def follow(self, op: Op | None) -> None:
+        """Trace the kernel as it runs for this op."""
+        found = {path: naming.switch(path, op) for path in self.scalars if op}
+        self.switches = {path: value for path, value in found.items() if value is not None}
+        try:
+            outline = self.language.frontend.outline(self.source, self.signature)
+            self.trace = Trace(outline, self._known(set()), self.scalars)
+            if idle := self._idle_axes():
+                self.trace = Trace(outline, self._known(idle), self.scalars)
+        except (ValueError, RecursionError):
+            self.followed, self.switches = False, {}
+            self.trace = Trace(Outline("", ";", {}, lambda name: Type(name, 0, 1)), {}, ())
+
+    def _known(self, idle: set[str]) -> dict[str, Value]:
+        known: dict[str, Value] = {path: number(value) for path, value in self.switches.items()}
+        for name, parameter in self.tensors.items():
+            path, type_ = name, parameter.type
+            while type_ and type_.fields:
+                path, type_ = f"{path}.{type_.fields[-1].name}", type_.fields[-1].type
+            known[path] = Pointer(name, ZERO, type_.element if type_ else None)
+        fixed = self.signature.group_size
+        for axis, extent in zip("xyz", [*fixed, 1, 1] if fixed else [0, 0, 0], strict=False):
+            size = known[f"_S.{axis}"] = number(extent) if extent else symbol(f"_S.{axis}")
+            lane = known[f"_L.{axis}"] = ZERO if extent == 1 else symbol(f"_L.{axis}")
+            group = known[f"_W.{axis}"] = ZERO if f"_W.{axis}" in idle else symbol(f"_W.{axis}")
+            known[f"_G.{axis}"] = group * size + lane
+        return known
+
+    def _idle_axes(self) -> set[str]:
+        """Find the axes of the launch that need only one group, and give their ids."""
+        idle = set()
+        addresses = [access.at.address for access in self.trace.accesses if access.at.array in self.tensors]
+        compared = [each.symbols for each in self.trace.comparisons]
+        for group in ("_W.y", "_W.z"):  # a long launch may be folded into them
+            together = [own for own in compared if group in own]
+            folded = together and all("_W.x" in own for own in together)
+            if folded or any(_has_term(each, group, "_N.x") for each in [*addresses, *self.trace.used]):
+                idle.add(group)
+        for address in addresses:  # a loop that steps by the group's size from the global id would repeat its work
+            step = address.part(lambda name: name == "_W.x").over(symbol("_W.x"))
+            counters = [symbol(name) for name in address.symbols if name.startswith("_K")]
+            if step and any(address.part(k.lone.__eq__) == step * k for k in counters) and "_L.x" in address.symbols:
+                idle.add("_W.x")
+        return idle
+
+    def accesses(self, array: str) -> list[Access]:
+        return [access for access in self.trace.accesses if access.at.array == array]
+
+    def item(self, buffer: str) -> tuple[Type | None, int]:
+        """Give the scalar type that a buffer is accessed as, if it has one, and the most that are taken at once."""
+        declared = self.tensors[buffer].type
+        types = [access.at.item for access in self.accesses(buffer) if access.at.item]
+        scalars, widths = zip(*map(scalar_of, types or [declared.tail if declared else None]), strict=True)
+        return scalars[0] if len(set(scalars)) == 1 else None, max(widths)
+
+    def dtype(self, buffer: str) -> str | None:
+        scalar, _ = self.item(buffer)
+        if scalar and scalar.code not in "efd" and self.contains(r"\b(un)?pack\w+|bitcast < f|\bas_(float|half)"):
+            return None  # the integers may hold floats
+        return _DTYPES.get(scalar.code) if scalar else None
+
+    @cached_property
+    def code(self) -> str:
+        """The code that can run, with a space between its tokens."""
+        return " ".join(self.trace.words) if self.followed else self.source.expanded
 
     def contains(self, pattern: str) -> bool:
-        """Search the kernel and all that it calls. An empty pattern finds nothing."""
-        return bool(pattern and re.search(pattern, self.source))
+        """Search the code that can run. An empty pattern finds nothing."""
+        return bool(pattern and re.search(pattern, self.code))
 
-    def by_lane(self, array: str) -> bool:
-        """Say whether a local array has an element for each thread, going by how it is indexed."""
-        indices = [access.element for access in self.indexing.accesses if access.array == array]
-        plain = all(
-            "_S0" not in symbols(i) and i.get(("_L0",), 1) == 1 and not (i.get(()) and i.keys() - {()}) for i in indices
-        )
-        return plain and not self.mentions(rf"\b{array}\b(?! ?\[)")
+    @cached_property
+    def used(self) -> frozenset[str]:
+        """The ids, scalars and arrays that have an effect."""
+        return frozenset().union(*(value.sources for value in self.trace.used))
 
     def uses(self, path: str) -> bool:
-        """Say whether the kernel uses a value by its name, or as part of a struct or vector that is taken whole."""
-        parts = path.split(".")
-        patterns = [r"\.".join(parts) + r"\b"]
-        patterns += [r"\.".join(parts[:i]) + r"\b(?!\.)" for i in range(1, len(parts))]
-        if len(parts) > 1:  # a swizzle
-            patterns.append(r"\.".join(parts[:-1]) + r"\.(?:[xyzw]{2,4}|[rgba]{1,4}|s\d+)\b")
-        return bool(re.search(rf"\b(?:{'|'.join(patterns)})", self.scope.replace("->", ".")))
+        """Say whether a scalar has an effect, by itself or as part of a struct or vector that is taken whole."""
+        if not self.followed:
+            return self.contains(rf"\b{path.partition('.')[0]}\b") and not naming.is_padding(path)
+        wholes = (re.sub(r"\.([xyzw]{2,4}|[rgba]{1,4}|s\d+)$", "", name) for name in self.used - {*self.scalars})
+        return path in self.used or any(path.startswith(f"{whole}.") for whole in wholes)
 
 
-def read(path: Path, entry: str | None, defines: Mapping[str, str]) -> Reading:
-    language = language_of(path)
-    source = preprocess(path, defines, predefined=language.macros)
-    signature = language.frontend.signature(source, entry, {})
-    needed = "\n".join(excerpt.text for excerpt in language.frontend.reachable(source, signature.entry))
-    text, scope = language.frontend.outline(source, signature)
-    tensors = {
-        p.name: p for p in signature.parameters if p.kind == "buffer" and not p.uniform and _holds_tensor(p.type)
-    }
-    for name, parameter in tensors.items():
-        if parameter.type and parameter.type.fields:
-            text = re.sub(rf"\b{name}\.{parameter.type.fields[-1].name}\b", name, text)
-    indexing = Indexing(text if len(text) <= MAX_BODY else "", tensors)
-    shared: dict[str, list[int | None]] = {p.name: [None] for p in signature.parameters if p.kind == "local"}
-    for found in re.finditer(r"\b__shared__ [\w ]*?(\w+) ?((?:\[[^\]]*\])+)", indexing.text):
-        lengths = [indexing.value(text, found.start()) for text in re.findall(r"\[([^\]]*)\]", found[2])]
-        shared[found[1]] = [length[()] if list(length) == [()] else None for length in lengths]
-    scalars = {
-        path: type_
-        for p in signature.parameters
-        if p.type and p.kind != "local"
-        for path, type_ in (_leaves(p.name, p.type) if p.name not in tensors else _header(p.name, p.type))
-    }
-    return Reading(language, signature, needed, scope, tensors, scalars, indexing, shared)
+def scalar_of(type_: Type | None) -> tuple[Type | None, int]:
+    """Give the scalar type of a buffer's item, and how many of those make the item."""
+    return (type_.element, type_.count or 1) if type_ and type_.is_vector else (type_, 1)
+
+
+def _has_term(polynomial: Polynomial, *symbols: str) -> bool:
+    return any(set(symbols) <= set(product) for product, _ in polynomial.terms)
 
 
 def _holds_tensor(type_: Type | None) -> bool:
@@ -92,11 +147,12 @@ def _header(path: str, type_: Type) -> Iterator[tuple[str, Type]]:
 
 
 def _leaves(path: str, type_: Type) -> Iterator[tuple[str, Type]]:
-    """Yield scalars, the components of short vectors, and whole arrays."""
+    """Yield scalars, the components of short vectors and arrays, and other arrays whole."""
     if type_.fields:
         for field in type_.fields:
             yield from _leaves(f"{path}.{field.name}", field.type)
-    elif type_.element and type_.is_vector and type_.count in (2, 3, 4):
-        yield from ((f"{path}.{axis}", type_.element) for axis in "xyzw"[: type_.count])
+    elif type_.element and type_.element.code and type_.count and type_.count <= (4 if type_.is_vector else 8):
+        parts = "xyzw" if type_.is_vector else "01234567"
+        yield from ((f"{path}.{part}", type_.element) for part in parts[: type_.count])
     else:
         yield path, type_

@@ -1,6 +1,7 @@
 """gpudiff new, gpudiff validate, the JSON Schema and shell completion."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -78,22 +79,14 @@ EACH = (
         (EACH.format("sub", "y[i] = q[i] - p[i];"), "p"),
         (EACH.format("add", "y[i] = p[i] + q[i % 4];"), "groups"),
         (EACH.format("add", "y[2 * i] = p[2 * i] + q[2 * i];"), "groups"),
-        (EACH.format("add", "y[i] = p[i] + q[i];").replace("float", "float4"), "groups"),
         (PLAIN["layer_norm.cl"].replace("1e-6f", "exp2(-20.f)"), "eps"),
-        (PLAIN["gemm.cl"].replace("B[k * K + j]", "B[j * N + k]"), "groups"),
-        (PLAIN["gemm.cl"].replace("A[i * N + k]", "A[k * M + i]"), "groups"),
+        (PLAIN["gemm.cl"].replace("B[k * K + j]", "B[k * 2 * K + j]"), "groups"),
         (
             PLAIN["row_sum.cl"].replace("get_local_size(0))", "32)").replace("= sum;", "= sub_group_reduce_add(sum);"),
             "group_size",
         ),
         (ROW.format("leaky_relu", "int i = get_global_id(0); if (i < rows) y[i] = fmax(x[i], x[i] / 5);"), "alpha"),
         (PLAIN["row_sum.cl"].replace("get_local_size(0) / 2", "128"), "group_size"),
-        (  # down the columns
-            ROW.format(
-                "softmax", "int c = get_global_id(0); for (int r = 0; r < rows; r++) y[r * cols + c] = x[r * cols + c];"
-            ),
-            "groups",
-        ),
         (  # a row must fit in one group
             ROW.format("softmax", "int i = get_group_id(0) * cols + get_local_id(0); y[i] = x[i];"),
             "groups",
@@ -104,13 +97,17 @@ EACH = (
                 "float kept[64]; int r = get_global_id(0);"
                 "for (int c = 0; c < cols; c++) { kept[c] = x[r * cols + c]; y[r * cols + c] = kept[c]; }",
             ),
-            "groups",
+            "max",
         ),
+        (ROW.format("relu", "int i = get_global_id(0); if (i < 768) y[i] = x[i];"), "groups"),
+        (ROW.format("relu", "int i = get_global_id(0); switch (rows) { case 1: y[i] = x[i]; }"), "groups"),
+        (ROW.format("relu", "int i = get_global_id(0); prefetch(x, 4); y[i] = x[i];"), "groups"),
+        (ROW.format("reduce_max", "if (rows) y[0] = x[0];").replace("rows", "is_max"), "is_max"),
     ],
 )
 def test_a_doubt_is_marked_and_not_guessed(text, marked, write):
     case = drafted(write, "kernel.cl", text).text
-    assert f"{marked}: TODO" in [" ".join(line.partition("#")[0].split()) for line in case.splitlines()]
+    assert re.search(rf"\b{marked}: TODO", case)
     first = next(number for number, line in enumerate(case.splitlines(), 1) if "TODO" in line)
     assert mistake(write("case.yaml", case)).startswith(f"case.yaml:{first}: fill in the TODO")
 

@@ -113,7 +113,8 @@ class CFrontend(Frontend):
         needed, types = self._needed(source, signature.entry), Types(source, self.vector, self.trailing_attributes)
         kernel = dict(self._kernels(needed)).get(name, Declaration(0, "", ""))
         given = [Declaration(0, "", text) for text in _instantiation(kernel, arguments)]
-        constants, functions = [], {}
+        constants = []
+        functions: dict[str, Function] = {}
         for each in [*needed, *given]:
             types.declare(each)
             head, brace, body = each.bare.partition("{")

@@ -47,6 +47,8 @@ class Wgsl(Frontend):
                     parameters.append(
                         Parameter(variable.name, "buffer", type_, place, writable, group, binding, space == "uniform")
                     )
+                elif space.startswith(("storage", "uniform")):
+                    raise ValueError(f"'{variable.name}' needs a @group and a @binding")
             at = function.start
             module.parameters(function.name)  # which raises if they cannot be read
             sizes = tuple(map(module.number, split(function.attributes.get("workgroup_size", ""))))

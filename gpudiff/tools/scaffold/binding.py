@@ -10,7 +10,7 @@ from gpudiff.tools.scaffold.geometry import Geometry, Member, solve
 from gpudiff.tools.scaffold.launch import Launching
 from gpudiff.tools.scaffold.polynomial import number, symbol
 from gpudiff.tools.scaffold.reading import Reading, Unclear
-from gpudiff.tools.scaffold.shapes import PRODUCTS, is_elementwise
+from gpudiff.tools.scaffold.shapes import is_elementwise
 
 _COMMUTATIVE = ("add", "mul", "max", "min", "equal", "and", "or")
 _ACTIVATIONS = re.compile(r"\w*(exp2?|tanh|erf|max)f?")
@@ -65,7 +65,7 @@ class Binding:
         """List the variables to start from, where the kernel does not show its own."""
         if self.op and is_elementwise(self.op):
             return ["n"]
-        return ["M", "K", "N"] if self.op and self.op.name in PRODUCTS else ["rows", "cols"]
+        return ["M", "K", "N"] if self.op and self.op.name in naming.PRODUCTS else ["rows", "cols"]
 
     def _first_access(self, buffer: str | None) -> str | None:
         return next((access.store for access in self.kernel.accesses(buffer)), None) if buffer else None

@@ -187,7 +187,9 @@ class Draft:
         """Bind a scalar, or a vector or array of them."""
         kernel, name = self.kernel, path.rpartition(".")[2]
         if path in kernel.switches:
-            yield _line(indent, name, kernel.switches[path], _ONE_VALUE)
+            yield _line(
+                indent, name, kernel.switches[path], _ONE_VALUE if kernel.contains(rf"\b{name}\b") else "unused"
+            )
             return
         parts = [path] if path in kernel.scalars else [p for p in kernel.scalars if p.startswith(f"{path}.")]
         values = [self.values.get(part) or (TODO if kernel.uses(part) else "0") for part in parts]

@@ -9,7 +9,7 @@ from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.axes import GATHERED, INNER, Axes
 from gpudiff.tools.scaffold.polynomial import ONE, ZERO, Polynomial, number, product_of, symbol
 from gpudiff.tools.scaffold.reading import Reading, Unclear
-from gpudiff.tools.scaffold.shapes import PRODUCTS, UNIT, Fit, fits, is_elementwise
+from gpudiff.tools.scaffold.shapes import UNIT, Fit, fits, is_elementwise
 
 BROADCAST = "broadcast"  # the sweep's variable that says whether an operand has one element along the axes it wraps
 
@@ -28,16 +28,19 @@ class Geometry:
     def __init__(self, op: Op, axes: Axes, fit: Fit) -> None:
         self.op, self.axes, self.fit, self.kernel = op, axes, fit, axes.kernel
         self.variables = dict(fit.variables)
-        if op.name in (*PRODUCTS, "transpose") and sum(map(self.kernel.uses, self.kernel.integers)) == 1:
+        if op.name in (*naming.PRODUCTS, "transpose") and sum(map(self.kernel.uses, self.kernel.integers)) == 1:
             self.variables = dict.fromkeys(fit.variables, "N")  # it takes only square matrices
         self.sizes: dict[str, Polynomial] = {}  # the parameters that are extents, in the sweep's variables
         self.members: dict[str, Member] = {}
         self.shapes = {name: [self.variables.get(axis, UNIT) for axis in own] for name, own in fit.shapes.items()}
         self.layouts: dict[str, dict[str, object]] = {name: {} for name in fit.shapes}
+        self._told: list[list[str]] = []  # the parameters that are each buffer's strides
         self._solve(self._extents())
         self._solve([equation for name in fit.shapes for equation in self._dense(name)], by_stride=True)
         for name in fit.shapes:
             self._strides(name)
+        if not naming.in_order(self._told):
+            raise Unclear("it seems to mix up its strides")
         self._wraps()
         for name in fit.shapes:
             self._offset(name)
@@ -74,21 +77,24 @@ class Geometry:
             known = left.replaced(lambda name: self.sizes.get(name, ONE))
             if not free:
                 # A pitch that is another axis's extent is the kernel's fault, which the case should find.
-                mistaken = by_stride and len(known.symbols) == 1 and known.over(symbol(min(known.symbols)))
-                if known != right and not (mistaken and right.over(mistaken or ONE) in self._checked_extents()):
+                extents = [value for value in self.sizes.values() if value.lone] if by_stride else []
+                if known != right and not any(
+                    known * a == right * b for a in extents for b in extents if len(right.symbols) == 1
+                ):
                     raise Unclear(f"its sizes and strides do not fit those of {self.op.name}")
             elif len(free) == 1 and (value := right.over(known)) and value.symbols and free[0] in self.kernel.integers:
                 self.sizes[free[0]] = value
             else:
                 raise Unclear(f"it is not clear what {free[0]} is")
 
-    def _checked_extents(self) -> list[Polynomial]:
-        return [value for value in self.sizes.values() if value.lone]
-
     def _stored(self, buffer: str) -> list[str]:
         """List a buffer's axes as they lie in memory. An operand of a matrix product may be transposed."""
         order, strides = [*self.fit.shapes[buffer]], self.axes.strides[buffer]
-        if self.op.name in PRODUCTS and buffer in self.fit.inputs.values() and strides.get(order[-2], ZERO).constant:
+        if (
+            self.op.name in naming.PRODUCTS
+            and buffer in self.fit.inputs.values()
+            and strides.get(order[-2], ZERO).constant
+        ):
             order[-2:] = order[-1], order[-2]
         return order
 
@@ -125,9 +131,10 @@ class Geometry:
             self.members[path] = Member(buffer, f"stride({shape.index(axis)})", factor)
         free = {axis for axis, path in told.items() if path not in others}
         borrowed = any(naming.is_stride(name) for stride in strides.values() for name in stride.symbols & others)
-        spare = any(naming.is_stride(path) and not self.kernel.uses(path) for path in self.kernel.integers)
-        if not naming.in_order(list(told.values())) or (borrowed and spare):
-            raise Unclear(f"it seems to mix up the strides of {buffer}")
+        spare = [path for path in self.kernel.integers if naming.is_stride(path) and not self.kernel.uses(path)]
+        if (borrowed and spare) or (len(strides) > 1 and not told and any(naming.is_stride(p, buffer) for p in spare)):
+            raise Unclear(f"it seems to ignore a stride of {buffer}")
+        self._told.append(list(told.values()))
         if order != shape:
             self.layouts[buffer]["strides"] = [self.size(order[order.index(axis) + 1 :]) for axis in shape]
         elif free and free | {shape[-1]} >= strides.keys():

@@ -57,7 +57,7 @@ class Launching:
                 return 0
             implied = {own[0] for own in lengths if own[0] > 1}
         if implied:
-            return int(min(implied)) if len(implied) == 1 and min(implied) <= 1024 else 0
+            return min(implied) if len(implied) == 1 and min(implied) <= 1024 else 0
         if any(_is_fixed_tree(at.address) for at, _ in touched) or not any(size in c.symbols for c in coordinates):
             return 0
         return 8 if sum(f"_L.{axis}" in kernel.used for axis in "xyz") > 1 else _USUAL_SIZE
@@ -160,11 +160,11 @@ def _step(span: Span, i: int) -> Polynomial:
     return span.coordinate.part(group.lone.__eq__).over(group) or ONE
 
 
-def _lanes(coordinate: Polynomial, lane: str) -> Fraction:
+def _lanes(coordinate: Polynomial, lane: str) -> int:
     """Count the lanes that fill the next larger step of a coordinate: 16 in `16 * tile + lane`. 0 if there is none."""
     own = coordinate.coefficient(lane)
     larger = [n for product, n in coordinate.terms if len(product) == 1 and n > own > 0]
-    return min(larger) / own if larger else Fraction(0)
+    return min(larger) // own if larger else 0
 
 
 def _is_fixed_tree(index: Polynomial) -> bool:

@@ -50,11 +50,11 @@ _SIZES = {
     "M": "m",
 }
 _ATTRS = {"eps": r"(\w+_)?eps(ilon)?", "alpha": "alpha|(negative_)?slope"}
-# What a kernel may add to an op, and the value that leaves the op as it is.
-_OFF = re.compile(
-    r"(has|use|is|do|with|apply|enable)_\w+|causal|trans(pose)?_?[ab]|swapped|accumulate|max_bias|(\w+_)?softcap|beta"
-)
-_FACTORS = ("scale", "alpha", "temperature")
+PRODUCTS = ("matmul", "gemm", "mul_mat")
+_SWITCH = re.compile(r"(has|use|is|do|with|apply|enable)_\w+|causal|trans(pose)?_?[ab]|swapped|accumulate")
+# Floats that kernels add to an op, with the value that leaves the op as it is.
+_NEUTRAL = {"scale": 1, "temperature": 1, "max_bias": 0, "softcap": 0}
+_NEUTRAL_IN_PRODUCTS = {"alpha": 1, "beta": 0}
 
 
 def words(name: str) -> list[str]:
@@ -98,10 +98,10 @@ def contradicts(path: str, meaning: str) -> bool:
     return _last(path) in _COLS.split() and meaning == "rows"
 
 
-def in_order(strides: list[str]) -> bool:
-    """Say whether strides that differ only in their last digit are numbered in one direction or the other."""
-    numbered = len({name[:-1] for name in strides}) == 1 and all(name[-1].isdigit() for name in strides)
-    return not numbered or sorted(strides) in (strides, strides[::-1])
+def in_order(strides: Iterable[list[str]]) -> bool:
+    """Say whether each tensor's numbered strides count up along its axes, or else each tensor's count down."""
+    numbered = [own for own in strides if len({name[:-1] for name in own}) == 1 and own[0][-1].isdigit()]
+    return any(all(own == sorted(own, reverse=down) for own in numbered) for down in (False, True))
 
 
 def is_offset(path: str, buffer: str) -> bool:
@@ -110,8 +110,10 @@ def is_offset(path: str, buffer: str) -> bool:
     return count == 1 and rest in (_last(buffer), buffer.removeprefix("src"), "d" if buffer == "dst" else buffer)
 
 
-def is_stride(path: str) -> bool:
-    return bool(re.search(r"stride|pitch|^nb\d+$|^ld[a-z]?$", _last(path)))
+def is_stride(path: str, buffer: str = "") -> bool:
+    """Say whether a parameter is named as a stride; with a buffer, as one of its own: `ldc`, `stride_dst1`."""
+    rest, count = re.subn(r"_?(stride|pitch)_?|^nb(?=\d+$)|^ld(?=[a-z]?$)", "", _last(path))
+    return bool(count and (not buffer or re.fullmatch(rf"{re.escape(_last(buffer))}_?\d?", rest)))
 
 
 def is_index(name: str) -> bool:
@@ -127,17 +129,21 @@ def is_padding(path: str) -> bool:
     return bool(re.fullmatch(r"_*(pad|padding|unused|reserved)_?\d*", _last(path)))
 
 
-def switch(path: str, op: Op) -> int | None:
+def switch(path: str, is_integer: bool, op: Op) -> int | None:
     """Give the value with which a parameter leaves the op as it is, if it is named as a switch or a factor."""
     name = _last(path)
     if any(is_attr(path, attr) for attr in op.parameters if attr not in op.tensors):
         return None
-    if _OFF.fullmatch(name):  # on only for an input that the op has
-        return int(name[:4] in ("has_", "use_") and any(is_input(name[4:], tensor) for tensor in op.tensors))
-    return 1 if name in _FACTORS else None
+    if not is_integer:
+        return (_NEUTRAL | (_NEUTRAL_IN_PRODUCTS if op.name in PRODUCTS else {})).get(name)
+    if not _SWITCH.fullmatch(name) or set(words(name)) & set(words(op.name)):  # is_max may be what makes it the op
+        return None
+    return int(name[:4] in ("has_", "use_") and any(is_input(name[4:], tensor) for tensor in op.tensors))
 
 
 def numbered(path: str) -> tuple[str, int | None, int] | None:
     """Read `ne01` and `nb1`: `dim` or `stride`, the input's number or None for the output, and the axis."""
     found = re.fullmatch(r"n([eb])(\d)?([0-3])", _last(path))
-    return found and ("dim" if found[1] == "e" else "stride", found[2] and int(found[2]), -1 - int(found[3]))
+    if found is None:
+        return None
+    return "dim" if found[1] == "e" else "stride", int(found[2]) if found[2] else None, -1 - int(found[3])

@@ -11,7 +11,7 @@ from gpudiff.languages.preprocess import preprocess
 from gpudiff.languages.signature import Type
 from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
-from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, number, symbol
+from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, number, operands, symbol
 from gpudiff.tools.scaffold.trace import Access, Pointer, Trace, Value
 
 # By struct code. Bytes might be anything.
@@ -41,7 +41,7 @@ class Reading:
 
     def follow(self, op: Op | None) -> None:
         """Trace the kernel as it runs for this op."""
-        found = {path: naming.switch(path, op) for path in self.scalars if op}
+        found = {path: naming.switch(path, path in self.integers, op) for path in self.scalars if op}
         self.switches = {path: value for path, value in found.items() if value is not None}
         try:
             outline = self.language.frontend.outline(self.source, self.signature)
@@ -90,14 +90,19 @@ class Reading:
     def item(self, buffer: str) -> tuple[Type | None, int]:
         """Give the scalar type that a buffer is accessed as, if it has one, and the most that are taken at once."""
         declared = self.tensors[buffer].type
-        types = [access.at.item for access in self.accesses(buffer) if access.at.item]
+        types: list[Type | None] = [access.at.item for access in self.accesses(buffer) if access.at.item]
         scalars, widths = zip(*map(scalar_of, types or [declared.tail if declared else None]), strict=True)
         return scalars[0] if len(set(scalars)) == 1 else None, max(widths)
 
     def dtype(self, buffer: str) -> str | None:
         scalar, _ = self.item(buffer)
-        if scalar and scalar.code not in "efd" and self.contains(r"\b(un)?pack\w+|bitcast < f|\bas_(float|half)"):
-            return None  # the integers may hold floats
+        if scalar and scalar.code not in "efd":
+            casts = [call.operands for call in self.trace.calls if call.step in ("bitcastf32", "as_float")]
+            if self.contains(r"\b(un)?pack\w+|\bas_half"):
+                return None  # the integers may hold floats
+            if casts:
+                loads = [operands(value.lone, "load")[:1] for own in casts for value in own if buffer in value.sources]
+                return "f32" if loads and set(loads) == {(symbol(buffer),)} else None
         return _DTYPES.get(scalar.code) if scalar else None
 
     @cached_property

@@ -8,10 +8,10 @@ from typing import Any
 from gpudiff.ops import Op
 from gpudiff.ops.record import elementwise
 from gpudiff.tools.scaffold.axes import GATHERED, INNER, Axes
+from gpudiff.tools.scaffold.naming import PRODUCTS
 from gpudiff.tools.scaffold.reading import Unclear
 
 UNIT = "1"  # an axis with one element
-PRODUCTS = ("matmul", "gemm", "mul_mat")
 _VARIABLES = ("outer", "batch", "rows", "cols")
 _ALONG_ANY_AXIS = ("softmax", "log_softmax", "lp_norm", "cumsum", "argsort")
 _ALONG_THE_LAST = ("layer_norm", "rms_norm")

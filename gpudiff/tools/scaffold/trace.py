@@ -7,7 +7,7 @@ is its start plus that step times the loop's counter, `_K` and a number.
 import contextlib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpudiff.languages.frontend import Outline
 from gpudiff.languages.signature import Type, vector_of
@@ -80,7 +80,7 @@ class Trace:
         while self._next:
             self._statement()
         self._constants = {name: value for name, value in self._values.items() if name not in {*known, *scalars}}
-        self._run(outline.body, {})
+        self._run(outline.body, {name: self._named(name) for name in (*known, *scalars) if name.isidentifier()})
 
     def _run(self, body: str, arguments: dict[str, Value]) -> Value:
         caller = self._code, self._i, self._values, self._returned, self._left
@@ -131,7 +131,7 @@ class Trace:
             self._need("}")
         elif self._skip("if"):
             self._skip("constexpr")
-            self._choose(self._condition(), self._statement, lambda: self._skip("else") and self._statement())
+            self._choose(self._condition(), self._statement, self._otherwise)
         elif word in ("for", "while", "do", "loop", "continuing"):
             with self._block():
                 self._loop_statement(self._take())
@@ -146,6 +146,10 @@ class Trace:
             self._declaration()
         else:
             self._effects(";")
+
+    def _otherwise(self) -> None:
+        if self._skip("else"):
+            self._statement()
 
     def _effects(self, end: str) -> None:
         while not self._skip(end):
@@ -187,7 +191,7 @@ class Trace:
     @contextlib.contextmanager
     def _undone(self) -> Iterator[None]:
         """Read code, and then forget what it did."""
-        records = [self.accesses, self.comparisons, self.used, self.calls, self.words, self._returned]
+        records: list[list[Any]] = [self.accesses, self.comparisons, self.used, self.calls, self.words, self._returned]
         lengths, values, left = [len(record) for record in records], dict(self._values), self._left
         yield
         for record, length in zip(records, lengths, strict=True):
@@ -243,7 +247,10 @@ class Trace:
                 self._need("while")
                 self._condition()
 
-        turn() if word == "continuing" else self._loop(turn)
+        if word == "continuing":  # the end of a WGSL loop's body
+            turn()
+        else:
+            self._loop(turn)
 
     def _loop(self, turn: Callable[[], None]) -> None:
         """Read a loop three times: to find what it changes, then by how much, and then in earnest."""
@@ -321,6 +328,8 @@ class Trace:
             sign, b = "*" if sign == "<<" else "/", number(2 ** int(b.constant))
         if sign == "/" and b.constant and a == a.part(self._scalars.__contains__):  # such as bytes to elements
             return a * number(1 / b.constant)
+        if sign == "*" and ((_is_fraction(a) and b.constant) or (_is_fraction(b) and a.constant)):
+            return unknown("rounded", a, b)  # n / 4 * 4 is where a tail starts, and is not n
         if sign in ("<", "<=", ">", ">=", "!="):
             for left in operands(a.lone, "min") or [a]:
                 self.comparisons += [left - right for right in operands(b.lone, "min") or [b]]
@@ -440,7 +449,7 @@ class Trace:
             return sum(values[2:], values[0] * values[1])
         if name in ("min", "max") and values and not any(value.symbols for value in values):
             return number((min if name == "min" else max)(value.coefficient() for value in values))
-        self.calls.append(call := Derived(name, *values))
+        self.calls.append(call := Derived(name + template.strip(), *values))
         return symbol(call)
 
     # Values
@@ -493,6 +502,10 @@ def _literal(token: str) -> Polynomial:
         if isinstance(value := constant(token, lambda name: 0), int) or not value:
             return number(int(value))
     return unknown(token)
+
+
+def _is_fraction(value: Polynomial) -> bool:
+    return [(len(product), n.denominator > 1) for product, n in value.terms] == [(1, True)]
 
 
 def _place(value: Value) -> Polynomial:

@@ -133,6 +133,16 @@ KERNELS = {
         }""",
         ["perm: [1, 0]", "shape: [rows, cols]"],
     ),
+    "lp_norm.cl": (
+        """
+        kernel void k(global float *x, int cols, float eps) {
+          x += get_global_id(0) * cols;
+          float sum = 0;
+          for (int c = 0; c < cols; c++) sum += x[c] * x[c];
+          for (int c = 0; c < cols; c++) x[c] *= 1 / fmax(sqrt(sum), eps);
+        }""",
+        ["p: 2", "eps: 1e-12", "y: {into: x}"],
+    ),
     "rms_norm.cl": (
         """
         kernel void k(global float *out, global float *rstd, global const float *inp, global const float *w, int C) {

@@ -110,7 +110,8 @@ class Draft:
             return _line(1, name, value, f"{NOTE} the kernel does not work along the last axis" if unusual else "")
         if len(taken) == 1 and isinstance(default, float) and taken[0] not in kernel.integers:
             self.values[taken[0]] = name
-            return _line(1, name, default)
+            # A kernel that takes an eps may count on one above 0.
+            return _line(1, name, 1e-12 if name == "eps" and not default else default)
         shown = {
             "eps": small[0] if len(small) == 1 else None,
             "to": kernel.dtype(output) if output else None,

@@ -76,16 +76,18 @@ class Geometry:
             free = sorted(left.symbols - self.sizes.keys())
             known = left.replaced(lambda name: self.sizes.get(name, ONE))
             if not free:
-                # A pitch that is another axis's extent is the kernel's fault, which the case should find.
-                extents = [value for value in self.sizes.values() if value.lone] if by_stride else []
-                if known != right and not any(
-                    known * a == right * b for a in extents for b in extents if len(right.symbols) == 1
-                ):
+                if known != right and not (by_stride and self._is_wrong_pitch(known, right)):
                     raise Unclear(f"its sizes and strides do not fit those of {self.op.name}")
             elif len(free) == 1 and (value := right.over(known)) and value.symbols and free[0] in self.kernel.integers:
                 self.sizes[free[0]] = value
             else:
                 raise Unclear(f"it is not clear what {free[0]} is")
+
+    def _is_wrong_pitch(self, pitch: Polynomial, right: Polynomial) -> bool:
+        """Say whether a matrix's pitch is another of M, N and K. That is a fault, which the case should find."""
+        extents = [value for value in self.sizes.values() if value.lone]
+        plain = self.op.name in naming.PRODUCTS and len(right.symbols) == 1
+        return plain and any(pitch * a == right * b for a in extents for b in extents)
 
     def _stored(self, buffer: str) -> list[str]:
         """List a buffer's axes as they lie in memory. An operand of a matrix product may be transposed."""

@@ -127,7 +127,7 @@ class Launching:
         limit: int | str = TODO
         if coordinates and all(each.symbols.isdisjoint({*counters, *GROUP_IDS}) for each in coordinates):
             why = "a row must fit in one group"
-            limit = self.size[0] or TODO if coordinates == [symbol("_L.x")] else TODO
+            limit = (self.size[0] or TODO) if coordinates == [symbol("_L.x")] else TODO
         elif coordinates and any(index.symbols & counters for index in indices if index not in guarded):
             why = "the kernel keeps a row in an array"
         else:

@@ -52,6 +52,7 @@ _EXACT_PATTERNS, _CHEAP_WORK = (*_LONG_SUM_PATTERNS, "balanced", "spikes"), 1 <<
 _RAGGED_SETUPS = 100  # at most, but for the deep effort
 _RAGGED_ATTEMPTS = 30  # to meet `where`, which may allow no ragged size
 _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
+_FIXED_WORK = 8  # the efforts allow for this much beside the ranges' product
 _IMPOSSIBLE_WORK = 1 << 30  # a pair of sizes with this product would pass the limit for a tensor
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 Assignment = dict[str, Any]
@@ -171,7 +172,10 @@ class _Cover:
         self.lists = {name: values for name, values in case.sweep.items() if isinstance(values, list)}
         self.spans = host_ranges(case)
         self.open = {name for name, span in self.spans.items() if span.is_open}
+        self.least = {name: max(span.min, min(span.multiple_of, span.max)) for name, span in self.spans.items()}
         self.spans |= {name: self._closed(name) for name in self.open}
+        if self.open:  # nothing else limits their product, and a fixed axis multiplies it
+            self.effort = self.effort._replace(work=self.effort.work // max(1, self._fixed_work() // _FIXED_WORK))
         self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
         self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case, decisive=False)), LAYOUT: list(layouts(case))}
         self.factors |= self.lists | self.ranges
@@ -235,13 +239,17 @@ class _Cover:
     def _closed(self, name: str) -> Range:
         """End an open range as late as the effort affords, with the other ranges at their least."""
         span = self.spans[name]
-        least = {other: max(each.min, min(each.multiple_of, each.max)) for other, each in self.spans.items()}
         for end in (end for end in (65538, 4098, 1025, 768, 257, 130) if end <= self.effort.open_end):
-            points = (self._point(choice | least | {name: span.up_to(end).max}) for choice in self._choices())
+            points = (self._point(choice | self.least | {name: span.up_to(end).max}) for choice in self._choices())
             extents = (extent(self.case, point, self.case.kernels) for point in points)
             if all(found and found.work <= 16 * self.effort.work for found in extents):
                 return span.up_to(end)
         return span.up_to(65)
+
+    def _fixed_work(self) -> int:
+        """Estimate the work for each unit of the ranges' product."""
+        found = extent(self.case, self._point(self._choices()[0] | self.least), [])
+        return found.work // math.prod(abs(size) or 1 for size in self.least.values()) if found else 1
 
     def _is_modest(self, pair: Assignment) -> bool:
         """Two long axes may make a large output from small inputs, so the inputs' size alone would not tell."""

@@ -16,6 +16,7 @@ from gpudiff.plan.setups import Setup
 
 POWERS = (16, 24)
 _MOST_WORK = {"normal": 5 << 24, "deep": 1 << 30}
+_STAND_IN_SHARE = 1 / 4  # of that, for a power that only stands in for a threshold
 _BEYOND = 1 + 1 / 64  # so that more than one row or group lies past the threshold
 _CHEAP = 1 << 20  # work up to which no axis is left at 1, which hides a wrong stride
 _LEVELS = sorted({int(2 ** (step / 32)) for step in range(32 * 32)})  # the sizes that a search tries
@@ -94,6 +95,10 @@ def _cross_all(search: "_Search", kernel: Kernel) -> None:
     def elements(_: Point, found: Extent) -> int:
         return found.elements
 
+    def elements_in_real_rows(_: Point, found: Extent) -> int:
+        """Rows of one element hide too much: their softmax is 1, whatever the kernel reads."""
+        return found.elements if found.elements > found.rows else 0
+
     def outer(point: Point, _: Extent) -> int:
         """The product of the two longest ranges, which an output may have though no input does."""
         return math.prod(sorted(point[name] for name in ranges)[-2:])
@@ -107,10 +112,12 @@ def _cross_all(search: "_Search", kernel: Kernel) -> None:
     for gauge in (rows, elements, outer):
         cross(gauge, 16)
     # A runtime's launch is unknown, and a wrong one may have too few groups. So stand in for 2^16 groups of some size.
-    cross(elements, 24, *([] if many_groups else [22]))
+    # Rows come first, as their point may have enough elements too.
     # An op that is evaluated whole, as a user's is, takes seconds over 2^24 rows.
     if not ((search.case.op.independent or search.effort == "deep") and cross(rows, 24)) and not many_groups:
         cross(rows, 22, 20, 18)
+    if not cross(elements_in_real_rows, 24):
+        cross(elements, 24, *([] if many_groups else [22]))
     if not any(tensor.shape and ranges.keys() <= tensor.shape.names for tensor in search.case.inputs.values()):
         cross(outer, 24)  # otherwise one input has every product of ranges
     cross(groups, 24)
@@ -138,7 +145,7 @@ class _Search:
             return True
         for start in starts[:_STARTS]:
             work, point = self._cheapest(start, goal)
-            if work <= _MOST_WORK[self.effort]:
+            if work <= _MOST_WORK[self.effort] * (1 if goal.power in POWERS else _STAND_IN_SHARE):
                 self.found.append(self._widened(point, goal))
                 return True
         return False

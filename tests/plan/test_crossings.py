@@ -117,3 +117,15 @@ def test_a_sum_of_millions_gets_a_pattern_that_is_evidence(case, axis, summed):
     swept = case(f"{{a: {{min: 1}}, axes: [{axis}]}}", "{data: {shape: [a, 1]}}", op="reduce_sum")
     longest = {setup.values for setup in plan(swept, "normal") if setup.point["a"] > 2**24}
     assert longest == ({"normal", "spikes"} if summed else {"normal"})
+
+
+def test_one_point_crosses_in_both_rows_and_elements(case):
+    found = points(case(OPEN, "{x: {shape: [a, b, 64]}}"))
+    (large,) = [point["a"] * point["b"] for point in found if point["a"] * point["b"] * 64 > 2**23]
+    assert 2**18 < large < 2**19
+
+
+def test_a_fixed_axis_counts_against_open_ranges(case):
+    inputs = "{data: {shape: [rows, 256 * blocks]}, indices: {shape: [count], dtype: i32}}"
+    setups = plan(case("{rows: {}, blocks: {}, count: {}}", inputs, op="gather"), "normal")
+    assert max(256 * setup.point["blocks"] * setup.point["count"] for setup in setups if not setup.crossing) <= 2**22

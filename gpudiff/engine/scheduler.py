@@ -1,9 +1,9 @@
 """Sharing a run's batches among the jobs."""
 
 import contextlib
-import itertools
 import queue
 import threading
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudiff.case import Case
@@ -20,6 +20,34 @@ _OVERLAPPED = 1 << 22  # elements; a job holds no other batch beside a larger on
 _LARGE = 1 << 24  # elements; larger setups run one at a time, so that memory does not grow with the cores
 
 
+class _Pending:
+    """The batches that are left. The next is the first of those whose devices have the least to do.
+
+    A driver compiles on one core, and a simulator runs on one. Batches in their own order would all wait for it.
+    """
+
+    def __init__(self, batches: Sequence[tuple[Case, Batch]]) -> None:
+        self._lock = threading.Lock()
+        self._under_way: Counter[str] = Counter()  # by device
+        self._queues: dict[frozenset[str], deque[tuple[int, Case, Batch]]] = {}  # by their devices
+        for order, (case, batch) in enumerate(batches):
+            self._queues.setdefault(frozenset(batch.devices), deque()).append((order, case, batch))
+
+    def _rank(self, devices: frozenset[str]) -> tuple[int, int]:
+        return max(self._under_way[device] for device in devices), self._queues[devices][0][0]
+
+    def take(self) -> tuple[int, Case, Batch] | None:
+        with self._lock:
+            if not (left := [devices for devices, own in self._queues.items() if own]):
+                return None
+            self._under_way.update(devices := min(left, key=self._rank))
+            return self._queues[devices].popleft()
+
+    def finish(self, batch: Batch) -> None:
+        with self._lock:
+            self._under_way.subtract(batch.devices.keys())
+
+
 def schedule(
     batches: Sequence[tuple[Case, Batch]], arenas: Sequence[Arenas], launch: Callable[[Arenas, Launches], Outcomes]
 ) -> Iterator[tuple[int, list[Check]]]:
@@ -28,7 +56,7 @@ def schedule(
     Each pair of arenas gets a thread, which takes one batch after another. Two threads share a job, so that it works
     on one batch while the devices run the other.
     """
-    pending, stopped = enumerate(batches), threading.Event()
+    pending, stopped = _Pending(batches), threading.Event()
     finished: queue.SimpleQueue[tuple[int, list[Check]] | BaseException] = queue.SimpleQueue()
     one_large = threading.Lock()
 
@@ -39,12 +67,14 @@ def schedule(
 
     def serve(job: Job | JobProcess, pair: Arenas) -> None:
         try:
-            for order, (case, batch) in itertools.takewhile(lambda _: not stopped.is_set(), pending):
+            while not stopped.is_set() and (taken := pending.take()):
+                order, case, batch = taken
                 try:
                     finished.put((order, run(job, pair, case, batch)))
                 except Died:  # the job was killed from outside, so one in this process takes over
                     if not stopped.is_set():
                         finished.put((order, run(job := Job(), pair, case, batch)))
+                pending.finish(batch)
         except BaseException as error:
             finished.put(error)
 

@@ -1,5 +1,6 @@
 """Judging an array from anywhere."""
 
+import math
 import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from gpudiff.results.model import Check
 from gpudiff.results.wording import UNJUDGED
 from gpudiff.text import count
 
+_BLAS_THREADED = 10_000  # elements. For more, OpenBLAS wakes its threads, which can make a check 5 times as slow
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -117,8 +119,8 @@ def _verdict(reference: Reference, answer: Answer) -> Verdict:
     for name, array, shape in zip(answer.names, answer.arrays, reference.shapes, strict=True):
         if array is not None and array.shape != shape:
             return Verdict("fail", "shape", f"{op}: {name} has the shape {list(array.shape)}, expected {list(shape)}")
-    # Waking BLAS threads for each block can take 5 times as long.
-    with _thread_pools().limit(limits=1, user_api="blas") if len(reference.regions) > 1 else nullcontext():
+    large = any(math.prod(shape) > _BLAS_THREADED for shape in reference.shapes) or len(reference.regions) > 1
+    with _thread_pools().limit(limits=1, user_api="blas") if large else nullcontext():
         compare(reference, [answer])
     found = Check.blank()
     conclude(found, reference, answer)

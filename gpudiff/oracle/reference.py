@@ -29,6 +29,7 @@ from gpudiff.text import count
 BLOCK_ELEMENTS = 1 << 15  # a block's arrays fit one core's cache
 # Threads share a check of more elements than this. Their blocks are larger, or they would queue for the interpreter.
 _THREADED_ELEMENTS, _THREADED_SCALE = 1 << 20, 4
+_KEPT = 1 << 22  # elements of an output whose blocks may all stay in memory
 _BUFFER = 256  # elements; with a longer one numpy copies a row's statistic out before it broadcasts it
 _FAR = 16  # times below the end of the range, a result must be finite whatever its budget
 Region = tuple[slice, ...]  # of an output's leading axes
@@ -114,7 +115,7 @@ class Reference:
         self.threaded = any(given.data.size > _THREADED_ELEMENTS for given in inputs.values())
         self.axes, self.extents = self._independent_axes()
         self.regions = self._regions()
-        self._first: list[Expected | None] | None = None
+        self._blocks: dict[tuple[int, ...], list[Expected | None]] = {}  # by where they start
         self._others: dict[PrecisionModel, Reference] = {}
         cut = len(self.regions[0])
         self.shapes: list[Shape] = [
@@ -128,14 +129,16 @@ class Reference:
             return self
         if model not in self._others:
             other = self._others[model] = copy.copy(self)
-            other.model, other._first, other._others = model, None, {}
+            other.model, other._blocks, other._others = model, {}, {}
         return self._others[model]
 
     def block(self, region: Region) -> list[Expected | None]:
-        if region is not self.regions[0]:
-            return self._bounded(region)
-        self._first = self._first or self._bounded(region)
-        return self._first
+        start = tuple([cut.start for cut in region])
+        blocks = self._blocks.get(start) or self._bounded(region)
+        # The first gives the shapes. A narrow kernel's are needed again, for the test of typical error.
+        if not any(start) or (self.model.narrow and max(map(math.prod, self.shapes)) <= _KEPT):
+            self._blocks[start] = blocks
+        return blocks
 
     def simulate(self, region: Region, simulation: Simulation) -> dict[int, Array]:
         """What one correct kernel could give, for each output that is wanted."""

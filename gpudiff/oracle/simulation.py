@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpudiff.formats import F16, Array, DType
+from gpudiff.formats import F16, F64, Array, DType
 
 # literal:  rounds to the type's own numbers, as a kernel that follows the op step by step does.
 # shuffled: rounds to a grid that is as coarse, but stretched. Each is one draw of another kernel's luck.
@@ -18,6 +18,7 @@ from gpudiff.formats import F16, Array, DType
 Kind = Literal["literal", "shuffled", "leaning"]
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly
+_EXPONENT = 0x7FF << 52  # the bits of a float64
 
 
 class Simulation:
@@ -31,10 +32,12 @@ class Simulation:
         if self.leans:
             return values
         stretched = values * self.stretch
-        result = stretched.astype(dtype.numpy).astype(np.float64)
-        if dtype is F16 and (large := np.isinf(result)).any():
-            result = np.where(large, rounded_to_bits(stretched, dtype.mantissa), result)
-        return np.asarray(result / self.stretch)
+        if dtype is F16:  # numpy's own conversion overflows, and takes 40 times as long over a subnormal
+            result = rounded_to_bits(stretched, F16.mantissa, F16.tiny)
+        else:
+            result = stretched.astype(dtype.numpy).astype(np.float64)
+        result /= self.stretch
+        return np.asarray(result)
 
     def noise(self, key: Array) -> Array | float:
         """Uniform between -1 and 1. Equal keys get equal noise, as equal values round alike."""
@@ -53,6 +56,8 @@ class Simulation:
         return -1 if (2 * place) >> self.number & 1 else 1
 
 
-def rounded_to_bits(values: Array, mantissa: int) -> Array:
-    fraction, exponent = np.frexp(values)
-    return np.asarray(np.ldexp(np.rint(np.ldexp(fraction, mantissa + 1)), exponent - mantissa - 1))
+def rounded_to_bits(values: Array, mantissa: int, tiny: float = F64.tiny) -> Array:
+    """Rounds float64 values to so many bits after the point. Below `tiny` the spacing gets no finer."""
+    powers_of_two = (values.view(np.int64) & _EXPONENT).view(np.float64)
+    spacing = powers_of_two.clip(tiny, 2.0**1023) * 0.5**mantissa
+    return np.asarray(np.rint(values / spacing) * spacing)

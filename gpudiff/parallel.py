@@ -1,6 +1,7 @@
 """Threads for one large array. numpy lets go of the interpreter while it computes."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,6 +14,11 @@ _MAX_THREADS = 4  # beyond this they mostly wait for the interpreter
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def job_count(asked: int | None) -> int:
+    # More would run out of file descriptors, of which macOS allows only 256.
+    return min(asked, 64) if asked else min(cores(), 16 if sys.platform == "darwin" else 32)
 
 
 def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item], at_least: int = 4) -> list[Result]:

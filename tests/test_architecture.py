@@ -52,6 +52,7 @@ def test_the_gate_and_reports_need_only_results():
     [
         ("from gpudiff.cli import cli; cli(['--help'], standalone_mode=False)", {"numpy", "rich", "msgspec"}),
         ("import gpudiff.pytest_plugin", {"numpy"}),
+        ("import gpudiff.reports.folder, gpudiff.workers.devices", {"gpudiff.case"}),  # drivers start before it loads
         (
             "from gpudiff.cli import cli; cli(['devices'], standalone_mode=False)",
             {"wgpu", "pyopencl", "onnxruntime", "openvino", "cuda"},

@@ -20,12 +20,6 @@ Names = Mapping[str, Any]
 Closure = Callable[[Names], Any]
 
 
-class HasMembers:
-    """An object that expressions can look into, through its listed members only."""
-
-    members: tuple[str, ...] = ()
-
-
 def _limited(value: Any) -> Any:
     if isinstance(value, int) and value.bit_length() > MAX_BITS:
         raise ValueError(f"the number is over {MAX_BITS} bits")
@@ -127,7 +121,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 def _member(record: Any, name: str) -> Any:
-    known = record.members if isinstance(record, HasMembers) else ()
+    known = getattr(type(record), "members", ())  # an expression sees only what the class lists
     if name not in known:
         raise ValueError(f"there is no .{name}{suggest(name, known)}")
     return getattr(record, name)

@@ -15,6 +15,7 @@ from gpudiff.errors import Exit, UserError
 if TYPE_CHECKING:
     from gpudiff.engine import Options
     from gpudiff.results.model import Results
+    from gpudiff.workers.devices import Devices
 
 _OUT = Path("reports")
 
@@ -31,6 +32,17 @@ def _diagnose(*arguments: Any) -> None:
     from gpudiff.tools.diagnose import diagnose
 
     diagnose(*arguments)
+
+
+def _start_devices(patterns: tuple[str, ...], effort: str, jobs: int | None) -> "Devices":
+    """Starts the drivers that `--device` names, so that they load while the engine and the cases do."""
+    from gpudiff.parallel import job_count
+    from gpudiff.workers.devices import Devices, named_backends
+
+    devices = Devices(effort, job_count(jobs))
+    click.get_current_context().call_on_close(devices.close)
+    devices.start(named_backends(patterns), patterns)
+    return devices
 
 
 class _Run(click.Command):
@@ -71,18 +83,22 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
     PATH is a case file, a folder of them, or an .onnx model.
     With none: ./cases, else the cases under this folder, else the bundled ones.
     """
-    from gpudiff import engine
-    from gpudiff.case import BUNDLED_NOTE, uses_bundled
     from gpudiff.reports import folder
 
     if failed and (baseline or given["only"] or given["shard"]):
         raise UserError("--failed cannot go with --only, --shard or --baseline")
     if failed:
         from gpudiff.cli import _failed
+        from gpudiff.engine import Options
 
-        paths, again = _failed.request(paths, engine.Options(**given), out)
+        paths, again = _failed.request(paths, Options(**given), out)
         given |= again
     target = folder.begin(out, replay=given["only"] is not None, failed=failed)
+    started = None if watch or given["releases"] else _start_devices(given["devices"], given["effort"], given["jobs"])
+
+    from gpudiff import engine
+    from gpudiff.case import BUNDLED_NOTE, uses_bundled
+
     options = engine.Options(**given, node_cases=target / "nodes")
     note = BUNDLED_NOTE if uses_bundled(paths) else None
     if baseline is not None:
@@ -98,7 +114,7 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
         from gpudiff.tools.watch.runner import Request
 
         _watch.watch(Request(searched(paths), options), out, partial(folder.outdate, target), finish)
-    with engine.Session(options) as session:
+    with engine.Session(options, started) as session:
         with progress_bar() as progress:
             results = engine.run(paths, options, progress, session, on_failure=_diagnose)
         session.close()  # its processes go while the reports are written

@@ -1,13 +1,12 @@
 """What a run is asked to do."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpudiff.errors import UserError, suggest
 from gpudiff.filters import EFFORTS, Keywords
-from gpudiff.parallel import cores
+from gpudiff.parallel import job_count
 from gpudiff.results.model import Check
 from gpudiff.workers.policy import Patience
 
@@ -56,5 +55,4 @@ class Options:
 
     @property
     def job_count(self) -> int:
-        # More would run out of file descriptors, of which macOS allows only 256.
-        return min(self.jobs, 64) if self.jobs else min(cores(), 16 if sys.platform == "darwin" else 32)
+        return job_count(self.jobs)

@@ -22,7 +22,7 @@ from gpudiff.engine.replay import settle
 from gpudiff.engine.session import Session
 from gpudiff.engine.tasks import Task, share, tasks
 from gpudiff.errors import Place, UserError
-from gpudiff.filters import backend_of, listed, require_devices, require_kernels, select_devices, selects_kernel
+from gpudiff.filters import listed, require_devices, require_kernels, select_devices, selects_kernel
 from gpudiff.patterns import DRAWS
 from gpudiff.plan.cover import plan, sized, unplanned
 from gpudiff.plan.device import DeviceInfo
@@ -31,6 +31,7 @@ from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, parse_id
 from gpudiff.results import model
 from gpudiff.text import printable
+from gpudiff.workers.devices import named_backends
 from gpudiff.workers.policy import History
 
 if TYPE_CHECKING:
@@ -245,9 +246,7 @@ def header(paths: list[Path], options: Options) -> model.Results:
 
 def _backends(needed: Collection[str], patterns: Sequence[str]) -> list[str]:
     """A pattern that starts with a backend's name rules out the others, which saves starting them."""
-    named = {backend_of(pattern.lower()) if ":" in pattern else None for pattern in patterns}
-    narrowed = bool(named) and named <= set(backends.NAMES)
-    return [name for name in backends.NAMES if name in needed and (not narrowed or name in named)]
+    return [name for name in named_backends(patterns) or backends.NAMES if name in needed]
 
 
 def setups_for(case: Case, only: Setup | None, options: Options) -> list[Setup]:

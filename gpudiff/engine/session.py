@@ -14,7 +14,7 @@ from gpudiff.engine.tasks import Batch, Task, batched
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.results.model import Check
 from gpudiff.workers import fork
-from gpudiff.workers.arena import Arena, Arenas
+from gpudiff.workers.arena import Arenas
 from gpudiff.workers.devices import Devices
 from gpudiff.workers.policy import History, Patience
 from gpudiff.workers.process import STEP
@@ -22,17 +22,14 @@ from gpudiff.workers.process import STEP
 if TYPE_CHECKING:  # these bring the oracle and the judge, which load while the drivers do
     from gpudiff.engine.trial import Launches, Outcomes, Trial
 
-_JOBS_PER_WORKER = 4
-
 
 class Session:
     """The open devices and the arenas. Its options choose the devices and jobs; each request brings the rest."""
 
-    def __init__(self, options: Options) -> None:
-        self.options, jobs = options, options.job_count
-        self._arenas = [(Arena(), Arena()) for _ in range(2 * jobs)]
-        handles = [arena.handle for pair in self._arenas for arena in pair]
-        self.workers = Devices(options.effort, handles, max(1, jobs // _JOBS_PER_WORKER), options.releases)
+    def __init__(self, options: Options, started: Devices | None = None) -> None:
+        self.options = options
+        self.workers = started or Devices(options.effort, options.job_count, options.releases)
+        self._arenas = self.workers.arenas
         self._launchers = ThreadPoolExecutor(1024)  # one that waits for a device must not hold up another
         self._cleanup = contextlib.ExitStack()
         if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # the command line has seen to it already

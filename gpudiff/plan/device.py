@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gpudiff.case.expression import HasMembers
 from gpudiff.filters import backend_of
 
 
@@ -18,7 +17,7 @@ class Documented(NamedTuple):
 
 
 @dataclass
-class DeviceInfo(HasMembers):
+class DeviceInfo:
     id: str
     name: str
     driver: str

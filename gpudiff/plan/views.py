@@ -8,7 +8,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpudiff.case.expression import HasMembers
 from gpudiff.formats import Array, DType, Shape
 
 # The layouts that test each `layout` of a case, plainest first.
@@ -21,7 +20,7 @@ LAYOUTS = {
 
 
 @dataclass
-class View(HasMembers):
+class View:
     """A tensor's place in its buffer. Offsets and strides count items: elements, or the blocks of a block format."""
 
     name: str

@@ -2,29 +2,36 @@
 
 from collections.abc import Collection
 
-from gpudiff.backends import Driver, backend
+from gpudiff.backends import NAMES, Driver, backend
 from gpudiff.backends.description import Release
+from gpudiff.filters import backend_of
+from gpudiff.workers.arena import Arena
 from gpudiff.workers.protocol import Open
 from gpudiff.workers.supervisor import Supervisor
 from gpudiff.workers.worker import Worker
 
+_JOBS_PER_WORKER = 4
+
+
+def named_backends(patterns: Collection[str]) -> list[str]:
+    """Returns the backends that the patterns start with, if every pattern starts with one."""
+    named = {backend_of(pattern.lower()) if ":" in pattern else None for pattern in patterns}
+    return [name for name in NAMES if name in named] if named <= set(NAMES) else []
+
 
 class Devices:
-    """The open devices, each with its supervisor."""
+    """The open devices, each with its supervisor, and the arenas that their workers inherit."""
 
-    def __init__(
-        self, effort: str, handles: Collection[int] = (), workers: int = 1, releases: Collection[str] = ()
-    ) -> None:
-        """Workers inherit the arenas with these `handles`. `workers` is the most that one device may have.
-
-        `releases` are the requirements of `--with`, which this installs if need be.
-        """
+    def __init__(self, effort: str, jobs: int = 0, releases: Collection[str] = ()) -> None:
+        """Each job gets two pairs of arenas. `releases` are those of `--with`, which this installs if need be."""
         self.releases: list[Release] = []
         if releases:
             from gpudiff.backends.releases import install_all  # which is slow to import
 
             self.releases = install_all(releases)
-        self._effort, self._handles, self._workers = effort, handles, workers
+        self.arenas = [(Arena(), Arena()) for _ in range(2 * jobs)]
+        self._handles = [arena.handle for pair in self.arenas for arena in pair]
+        self._effort, self._workers = effort, max(1, jobs // _JOBS_PER_WORKER)
         self.supervisors: dict[str, Supervisor] = {}  # by device id
         self.problems: dict[str, list[str]] = {}  # why devices failed to open, by backend or by release's requirement
         self._unstarted: dict[str, list[Driver]] = {}
@@ -98,3 +105,4 @@ class Devices:
             supervisor.close()
         for worker in self._opening:
             worker.close()
+        self.arenas = []

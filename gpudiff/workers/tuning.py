@@ -11,7 +11,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
 
 def keep_memory() -> None:
     """Collects garbage seldom, and stops glibc from giving back freed pages that the next array would fault in."""
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)

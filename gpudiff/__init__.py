@@ -38,7 +38,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
             raise AttributeError(f"module 'gpudiff' has no attribute {name!r}")
         from gpudiff import api
 
-        return getattr(api, name)
+        return globals().setdefault(name, getattr(api, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
@@ -130,12 +131,17 @@ def inputs_and_attrs(op: Op, arguments: Mapping[str, Any]) -> tuple[dict[str, In
     return inputs, attrs
 
 
+@cache
+def _dtype_of(dtype: np.dtype[Any]) -> DType | None:
+    return find(dtype.name)  # numpy is slow to give a name
+
+
 def as_input(name: str, value: Any) -> Input:
     try:
         array: Array = as_numpy(value)
     except (TypeError, ValueError) as error:
         raise UserError(f"cannot read '{name}' as an array: {error}") from None
-    dtype = find(array.dtype.name)
+    dtype = _dtype_of(array.dtype)
     if array.dtype.itemsize >= 8 and array.dtype.kind in "fu":
         # Rounding here would be a guess at what the kernel got, or would hide an error in what it gave.
         narrower = F32 if array.dtype.kind == "f" else DTYPES["i64"]

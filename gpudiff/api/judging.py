@@ -23,8 +23,9 @@ from gpudiff.api.arguments import (
 )
 from gpudiff.api.doubles import as_cast, refuse_arithmetic
 from gpudiff.errors import UserError
+from gpudiff.formats import DType
 from gpudiff.judge.verdict import Answer, compare, conclude
-from gpudiff.oracle import Reference
+from gpudiff.oracle import PrecisionModel, Reference
 from gpudiff.oracle.declared import default_types
 from gpudiff.oracle.overflow import safe_inputs
 from gpudiff.results.model import Check
@@ -90,7 +91,8 @@ def check(
                     raise UserError(f"the output shares its memory with '{name}'; give a copy from before the kernel")
         outputs = [as_cast(found, attrs, output) for output in outputs]
         dtypes = [x and x.dtype for x in outputs]
-        model = checked_model(precision or {}, default_types((x.dtype for x in inputs.values()), dtypes), api)
+        types = tuple([x.dtype for x in inputs.values()]), tuple(dtypes)
+        model = checked_model(precision, default_types(*types), api) if precision else _default_model(*types, api)
         reference = Reference(found, inputs, attrs, dtypes, model)
         refuse_arithmetic(reference, names)
         return _verdict(reference, Answer(names, [x and x.data for x in outputs], [None] * len(outputs)))
@@ -112,6 +114,11 @@ def assert_close(
         raise AssertionError(verdict.message)
     if verdict.unjudged:
         warnings.warn(verdict.message, NotJudgedWarning, stacklevel=2)
+
+
+@cache
+def _default_model(inputs: tuple[DType, ...], outputs: tuple[DType | None, ...], api: str) -> PrecisionModel:
+    return checked_model({}, default_types(inputs, outputs), api)
 
 
 def _verdict(reference: Reference, answer: Answer) -> Verdict:

@@ -13,6 +13,7 @@ let:
   pads: "[0, min(after, rows - 1), min(before, cols - 1), 0, min(before, rows - 1), min(after, cols - 1)]"
 where:
   - mode == 'constant' or constant_value == 0
+  - before >= 0 or mode in ['constant', 'edge']   # ONNX does not say whether the others crop first
 inputs:
   data: {shape: [batch, rows + crop, cols + crop], dtype: T}
 outputs:

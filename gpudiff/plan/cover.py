@@ -155,8 +155,9 @@ def _sums_millions(case: Case, point: Point) -> bool:
     scope = Scope(case, point)
     arrays = {name: np.broadcast_to(0, view.shape) for name, view in scope.inputs().items()}
     apart = case.op.independent(**arrays, **scope.attrs())
-    axes = ((name, axis, length) for name, array in arrays.items() for axis, length in enumerate(array.shape))
-    return any(length > _CHEAP_WORK and axis not in apart.get(name, ()) for name, axis, length in axes)
+    long = {(name, axis) for name, array in arrays.items() for axis, n in enumerate(array.shape) if n > _CHEAP_WORK}
+    # A product sums an axis that two inputs share. A window only slides along the axis of one.
+    return sum(axis not in apart.get(name, ()) for name, axis in long) >= min(2, len(arrays))
 
 
 class _Cover:

@@ -13,6 +13,7 @@ from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.plan.extent import Extent, extent
 from gpudiff.plan.setups import Setup
+from gpudiff.plan.sizes import is_narrow
 
 POWERS = (16, 24)
 _MOST_WORK = {"normal": 5 << 24, "deep": 1 << 30}
@@ -81,6 +82,7 @@ def _distinct(kernels: list[Kernel]) -> list[Kernel]:
 
 def _cross_all(search: "_Search", kernel: Kernel) -> None:
     ranges = search.ranges
+    wide = [name for name, span in ranges.items() if not is_narrow(span)]
 
     def cross(gauge: Gauge, *powers: int, names: Collection[str] = ranges) -> bool:
         """Pass the first of these powers of two that can be passed."""
@@ -101,7 +103,7 @@ def _cross_all(search: "_Search", kernel: Kernel) -> None:
 
     def outer(point: Point, _: Extent) -> int:
         """The product of the two longest ranges, which an output may have though no input does."""
-        return math.prod(sorted(point[name] for name in ranges)[-2:])
+        return math.prod(sorted(point[name] for name in wide)[-2:])
 
     def length(name: str, point: Point, _: Extent) -> int:
         return int(point[name])
@@ -112,14 +114,14 @@ def _cross_all(search: "_Search", kernel: Kernel) -> None:
     for gauge in (rows, elements, outer):
         cross(gauge, 16)
     # A runtime's launch is unknown, and a wrong one may have too few groups. So stand in for 2^16 groups of some size.
-    # Rows come first, as their point may have enough elements too.
     # An op that is evaluated whole, as a user's is, takes seconds over 2^24 rows.
     if not ((search.case.op.independent or search.effort == "deep") and cross(rows, 24)) and not many_groups:
         cross(rows, 22, 20, 18)
+    if not any(tensor.shape and set(wide) <= tensor.shape.names for tensor in search.case.inputs.values()):
+        cross(outer, 24, names=wide)  # otherwise one input has every product of ranges
+    # Elements come late, as one of those points may have enough.
     if not cross(elements_in_real_rows, 24):
         cross(elements, 24, *([] if many_groups else [22]))
-    if not any(tensor.shape and ranges.keys() <= tensor.shape.names for tensor in search.case.inputs.values()):
-        cross(outer, 24)  # otherwise one input has every product of ranges
     cross(groups, 24)
 
 

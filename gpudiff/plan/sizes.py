@@ -20,6 +20,11 @@ _DEEP |= {(base << k) + step for base in (2, 3, 5) for k in range(9, 29) for ste
 _SIZES = {"quick": _QUICK, "normal": _QUICK | _NORMAL, "deep": _QUICK | _NORMAL | _DEEP}
 
 
+def is_narrow(span: Range) -> bool:
+    """Whether a range has so few values that it is more likely a window or a stride than a size."""
+    return (span.max - span.min) // span.multiple_of < 8
+
+
 def sizes(span: Range, effort: str) -> list[int]:
     low, high, step = span.min, span.max, span.multiple_of
     if (high - low) // step < (4 if effort == "quick" else 20):

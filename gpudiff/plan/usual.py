@@ -12,10 +12,10 @@ from gpudiff.case.schema import Range
 from gpudiff.plan.extent import extent
 from gpudiff.plan.large import host_ranges
 from gpudiff.plan.scope import Scope
+from gpudiff.plan.sizes import is_narrow
 
 _SMALL_POINTS = {"normal": 40, "deep": 400}  # at most
 _ATTEMPTS = 8  # for each of those, to meet `where`
-_NARROW = 8  # values of a range that is more likely a window or a stride than a size
 _SMALL_SIZES, _SMALL_WORK = (1, 1, 4, 4, 8, 16, 32, 64), 1 << 16
 _LONG, _LARGE_ELEMENTS, _LARGE_WORK = 2048, 1 << 19, 1 << 22
 
@@ -29,7 +29,7 @@ def usual_points(case: Case, effort: str) -> list[Point]:
     count = min(_SMALL_POINTS[effort], 2 << len(spans))
     drawn = (_point(case, _small(spans, rng), rng) for _ in range(_ATTEMPTS * count))
     points = list(itertools.islice((point for point in drawn if _fits(case, point, _SMALL_WORK)), count))
-    wide = {name: span for name, span in spans.items() if not _is_narrow(span)}
+    wide = {name: span for name, span in spans.items() if not is_narrow(span)}
     for name in wide if len(wide) > 1 else ():
         shrinking = (_point(case, sizes, rng) for sizes in _large(wide, name))
         points += itertools.islice((point for point in shrinking if _fits(case, point, _LARGE_WORK)), 1)
@@ -39,17 +39,13 @@ def usual_points(case: Case, effort: str) -> list[Point]:
 def _small(spans: dict[str, Range], rng: random.Random) -> dict[str, int]:
     """Each narrow range is at its least, or at a value that others may share, as in a 3 by 3 window."""
     shared = rng.choice((1, 2, 3, 3, 4))
-    choices = {name: (span.min, shared) if _is_narrow(span) else _SMALL_SIZES for name, span in spans.items()}
+    choices = {name: (span.min, shared) if is_narrow(span) else _SMALL_SIZES for name, span in spans.items()}
     return {name: _inside(span, rng.choice(choices[name])) for name, span in spans.items()}
 
 
 def _large(spans: dict[str, Range], longest: str) -> Iterator[dict[str, int]]:
     for others in (256, 128, 64, 32, 16, 8, 4):
         yield {name: _inside(span, _LONG if name == longest else others) for name, span in spans.items()}
-
-
-def _is_narrow(span: Range) -> bool:
-    return (span.max - span.min) // span.multiple_of < _NARROW
 
 
 def _inside(span: Range, size: int) -> int:

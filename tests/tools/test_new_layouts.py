@@ -99,6 +99,32 @@ KERNELS = {
         }""",
         ["b: {shape: [K, N], layout: {strides: [1, K]}}", "lda: a.stride(0)", "bias: null", "has_mask: 0", "alpha: 1"],
     ),
+    "gemm.cl": (
+        """
+        kernel void k(int m, int n, int d, float alpha, global const float *A, global const float *B, float beta,
+                      global float *C) {
+          int i = get_global_id(1), j = get_global_id(0);
+          if (i >= m || j >= n) return;
+          float sum = 0;
+          for (int t = 0; t < d; t++) sum += A[i * d + t] * B[t * n + j];
+          C[i * n + j] = alpha * sum + beta * C[i * n + j];
+        }""",
+        ["y: {into: c}", "alpha: 0.75", "beta: 0.75"],
+    ),
+    "clip.cl": (
+        "kernel void k(global float *x, float min, float max) { x += get_global_id(0); *x = clamp(*x, min, max); }",
+        ["min: -0.5", "max: 1.5"],
+    ),
+    "argmax.cl": (
+        """
+        kernel void k(global const float *x, global int *y, int cols) {
+          int r = get_global_id(0), best = 0;
+          float top = x[r * cols];
+          for (int c = 1; c < cols; c++) if (x[r * cols + c] > top) { top = x[r * cols + c]; best = c; }
+          y[r] = best;
+        }""",
+        ["y: {dtype: i32}", "axis: -1"],
+    ),
     "swiglu.cl": (
         """
         float swish(float v) { return v / (1 + exp(-v)); }
@@ -200,6 +226,8 @@ def test_a_fault_is_found(name, right, wrong, write, check):
         ("matmul.cl", "row * ldc", "row * lda"),
         ("matmul.cl", "row * ldc", "row * n"),
         ("reduce_sum.cl", "r < rows", "r < cols"),
+        ("gemm.cl", "alpha * sum", "sum"),
+        ("add.cl", "h[i] +=", "h[i % width] +="),
         ("neg.cl", "out + out_offset + i", "out + out_offset + 2 * i"),
     ],
 )

@@ -89,16 +89,10 @@ class Binding:
             whole.insert(0, self.output)
         if op.name in _COMMUTATIVE and len(free) == 2:
             return dict(zip(required, free, strict=True))
-        if (
-            required[:1] == ["gate"]
-            and len(free) == 2
-            and not any(naming.is_input(b, n) for b in free for n in required)
-        ):
-            activated = {
-                s for call in self.kernel.trace.calls if _ACTIVATIONS.fullmatch(call.step) for s in symbol(call).sources
-            }
-            if len(gates := [name for name in free if name in activated]) == 1:
-                found["gate"] = gates[0]
+        if required[:1] == ["gate"] and not any(naming.is_input(b, name) for b in free for name in required):
+            found["gate"] = self._activated(free)
+        if op.name == "gemm" and self.reads_output():
+            found["c"] = self.output
         if required[:1] in (["x"], ["data"]) and len(whole) == 1 and not found[required[0]]:
             found[required[0]] = whole[0]
         for name in (name for name in op.tensors if not found.get(name)):
@@ -109,6 +103,13 @@ class Binding:
         if len(buffers) == len(names) == 1 and (names[0] in required or (self.geometry and buffers[0] not in whole)):
             found[names[0]] = buffers[0]
         return {name: found[name] for name in op.tensors if name in found}
+
+    def _activated(self, buffers: list[str]) -> str | None:
+        """Find the one buffer whose values go through an activation."""
+        trace = self.kernel.trace
+        values = [*trace.comparisons, *(symbol(call) for call in trace.calls if _ACTIVATIONS.fullmatch(call.step))]
+        found = [buffer for buffer in buffers if any(buffer in value.sources for value in values)]
+        return found[0] if len(found) == 1 else None
 
     def _may_be(self, buffer: str, name: str) -> bool:
         if naming.is_index(name):

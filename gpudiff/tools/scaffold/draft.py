@@ -15,6 +15,7 @@ from gpudiff.tools.scaffold.reading import Reading
 
 NOTE = "note:"  # starts the comment on a line that narrows what is checked, or takes the kernel's word for it
 _ONE_VALUE = f"{NOTE} only this value is checked"
+_LEFT_OUT = ("keepdims", "select_last_index")  # attrs whose defaults suit every kernel
 _ORDER = ("n", "outer", "batch", "entries", "rows", "cols", "M", "N", "K")
 
 
@@ -36,6 +37,13 @@ def _mapping(pairs: Iterable[tuple[str, Any]]) -> str:
     return "{" + ", ".join(f"{key}: {_listed(v) if isinstance(v, list) else v}" for key, v in pairs) + "}"
 
 
+def _given(attr: str, default: Any) -> float | None:
+    """Choose a value for an attr that the kernel takes. A factor of 1 checks nothing, and an eps of 0 is unfair."""
+    if isinstance(default, float) and default:
+        return 0.75 if default == 1 else default
+    return {"eps": 1e-12, "min": -0.5, "max": 1.5}.get(attr)
+
+
 class Draft:
     def __init__(self, kernel: Reading, op: Op | None) -> None:
         self.kernel, self.op, self.binding = kernel, op, Binding(kernel, op)
@@ -54,7 +62,7 @@ class Draft:
         if binding.in_place and binding.output:
             keys = [("into", self.values[binding.output])]
         yield from ("outputs:", _line(1, binding.result, _mapping(keys), "the op gives its shape"))
-        if op and (attrs := [self._attr(op, name) for name in op.parameters if name not in (*op.tensors, "keepdims")]):
+        if op and (attrs := [self._attr(op, name) for name in op.parameters if name not in (*op.tensors, *_LEFT_OUT)]):
             yield from ("attrs:", *attrs)
         yield "kernels:"
         yield _line(1, "- source", _quoted(source))
@@ -108,10 +116,9 @@ class Draft:
             value = self.geometry.fit.attrs[name]
             unusual = name in ("axis", "axes") and value != -1 and op.name != "gather"
             return _line(1, name, value, f"{NOTE} the kernel does not work along the last axis" if unusual else "")
-        if len(taken) == 1 and isinstance(default, float) and taken[0] not in kernel.integers:
+        if len(taken) == 1 and taken[0] not in kernel.integers and (value := _given(name, default)):
             self.values[taken[0]] = name
-            # A kernel that takes an eps may count on one above 0.
-            return _line(1, name, 1e-12 if name == "eps" and not default else default)
+            return _line(1, name, value)
         shown = {
             "eps": small[0] if len(small) == 1 else None,
             "to": kernel.dtype(output) if output else None,

@@ -48,7 +48,7 @@ class Reading:
             self.trace = Trace(outline, self._known(set()), self.scalars)
             if idle := self._idle_axes():
                 self.trace = Trace(outline, self._known(idle), self.scalars)
-        except (ValueError, RecursionError):
+        except (ValueError, IndexError, RecursionError):
             self.followed, self.switches = False, {}
             self.trace = Trace(Outline("", ";", {}, lambda name: Type(name, 0, 1)), {}, ())
 

@@ -35,6 +35,8 @@ def fits(op: Op, axes: Axes, output: str) -> Iterator[Fit]:
     reduces = op.name.startswith(("reduce_", "argm"))
     if len(found) > len(_VARIABLES) + (op.name in PRODUCTS) or (GATHERED in found) != (op.name == "gather"):
         raise Unclear(f"its axes are not those of {op.name}")
+    if any(not found >= {*span.axes} for span in axes.spans):
+        raise Unclear("it uses only a part of an index")
     found -= {GATHERED, INNER} if op.name in PRODUCTS else {GATHERED}
     depths = {axis: i for span in axes.spans if len(span.axes) > 1 for i, axis in enumerate(span.axes)}
     usual = sorted(found, key=lambda axis: (axis != INNER, depths.get(axis, 0), axis), reverse=True)

@@ -59,7 +59,7 @@ _Result = Value | _Element | _Variable  # the last two can be assigned to
 
 
 class Trace:
-    """`known` has the value of each pointer and preset. Raises ValueError or RecursionError for what it cannot read."""
+    """`known` has the value of each pointer and preset. Raises ValueError, IndexError or RecursionError."""
 
     def __init__(self, outline: Outline, known: Mapping[str, Value], scalars: Collection[str]) -> None:
         self.accesses: list[Access] = []
@@ -95,7 +95,10 @@ class Trace:
 
     @property
     def _next(self) -> str:
-        return self._code[self._i]
+        return self._peek(0)
+
+    def _peek(self, ahead: int) -> str:
+        return self._code[min(self._i + ahead, len(self._code) - 1)]
 
     def _take(self) -> str:
         token = self._next
@@ -122,7 +125,7 @@ class Trace:
     # Statements
 
     def _statement(self) -> None:
-        word, following = self._next, self._code[min(self._i + 1, len(self._code) - 1)]
+        word, following = self._next, self._peek(1)
         if self._skip("{"):
             with self._block():
                 while self._next != "}" and not self._left:
@@ -392,7 +395,7 @@ class Trace:
             elif sign == "[":
                 result = self._indexed(result, self._number(self._expression()))
                 self._need("]")
-            elif self._code[self._i + 1 : self._i + 2] == ["("]:  # a method
+            elif self._peek(1) == "(":  # a method
                 result = unknown(self._take(), self._number(result), self._number(self._primary()))
             else:
                 result = self._member(result, self._take())

@@ -1,4 +1,7 @@
-"""Times gpudiff and its peers side by side, as whole processes: `python benchmarks/speed [WORKLOAD...]`."""
+"""Times gpudiff and its peers side by side, as whole processes: `python benchmarks/speed [WORKLOAD...]`.
+
+With no name it runs all but the long workloads, in about two minutes.
+"""
 
 import contextlib
 import json
@@ -12,7 +15,7 @@ from pathlib import Path
 
 import click
 import psutil
-from workloads import HERE, WORKLOADS, case
+from workloads import HERE, LONG, WORKLOADS, case
 
 from gpudiff.backends import backend
 from gpudiff.workers.tuning import ONE_BLAS_THREAD
@@ -60,26 +63,27 @@ def commands(name, folder, kernel_tuner):
     return found
 
 
-@click.command()
+@click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
 @click.option("--repeats", default=5, show_default=True)
 @click.option("--kernel-tuner", metavar="PYTHON", help="An interpreter that has kernel_tuner and pyopencl.")
 def main(names, repeats, kernel_tuner):
-    for name in names or WORKLOADS:
+    ratios = {}
+    for name in names or [name for name in WORKLOADS if name not in LONG]:
         with tempfile.TemporaryDirectory() as folder:
             tools = commands(name, Path(folder), kernel_tuner)
             slow = {tool: execute(*tools.pop(tool), folder) for tool in ["Kernel Tuner"] if tool in tools}
             # The first run warms the caches. The tools take turns, so that both see the same machine.
             _, *runs = ({tool: execute(*line, folder) for tool, line in tools.items()} for _ in range(repeats + 1))
             memory = {tool: execute(*line, folder, watch=True) for tool, line in tools.items()}
-        seconds = {tool: statistics.median(run[tool] for run in runs) for tool in tools} | slow
-        parts = [
-            f"{tool} {took:.2f} s"
-            + (f" ({took / seconds['gpudiff']:.1f} x)" if tool != "gpudiff" else "")
-            + (f", {memory[tool]:,.0f} MB" if tool in memory else "")
-            for tool, took in seconds.items()
-        ]
+        median, best = ({tool: pick(run[tool] for run in runs) for tool in tools} for pick in (statistics.median, min))
+        ratios[name] = median["pytest"] / median["gpudiff"], best["pytest"] / best["gpudiff"]
+        parts = [f"{tool} {median[tool]:.2f} s, best {best[tool]:.2f}, {memory[tool]:,.0f} MB" for tool in tools]
+        parts.append("{:.2f} x, best against best {:.2f} x".format(*ratios[name]))
+        parts += [f"{tool} {took:.2f} s, {took / median['gpudiff']:.0f} x" for tool, took in slow.items()]
         print(f"{name:15} {'; '.join(parts)}", flush=True)
+    means = map(statistics.geometric_mean, zip(*ratios.values(), strict=True))
+    print("Geometric mean: {:.2f} x, best against best {:.2f} x".format(*means))
 
 
 main()

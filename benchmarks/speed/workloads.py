@@ -63,6 +63,7 @@ WORKLOADS = {
     "softmax-20000": (SOFTMAX, {"rows": ROWS, "cols": [*range(1, 1700, 2), *range(2, 1500, 10)]}),
     "softmax-160M": (SOFTMAX, {"rows": [40960], "cols": [4096]}),
 }
+LONG = ("softmax-20000", "softmax-160M")
 
 
 def points(name):

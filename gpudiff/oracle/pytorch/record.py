@@ -8,7 +8,8 @@ import contextlib
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -45,7 +46,8 @@ class Slot:
     dtype: torch.dtype
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Step:
     op: Any  # an ATen overload; None for a constant, whose one argument is its values
     args: tuple[Any, ...]  # with a Slot for each tensor
     kwargs: dict[str, Any]
@@ -56,7 +58,7 @@ class Step(NamedTuple):
     def name(self) -> str:
         return "constant" if self.op is None else str(self.op.overloadpacket.__name__)
 
-    @property
+    @cached_property
     def operands(self) -> list[Slot]:
         return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Slot)]
 
@@ -94,7 +96,7 @@ def _needed(steps: list[Step], outputs: list[Slot | None]) -> list[Step]:
     for step in reversed(steps):
         results = [slot if slot and slot.storage in live else None for slot in step.results]
         if any(results) or step.name in READERS:
-            kept.append(step._replace(results=results))
+            kept.append(replace(step, results=results))
             live |= {slot.storage for slot in step.operands}
     return kept[::-1]
 

@@ -49,10 +49,11 @@ def tasks(
     for kernel in kernels:
         own = [device for device in devices if device.backend == kernel.backend]
         taken = [task for task in found if own and (not kernel.where or takes(case, kernel, task.setup))]
+        routes = _routes(case, kernel, taken)
         for device in own:
             # A known bug that only a simulator finds must not be missed for want of checks.
             count = SIMULATED["deep" if kernel.expect_on and select_devices(kernel.expect_on, [device.id]) else effort]
-            chosen = taken if device.max_elements is None else _few(taken, device.max_elements, count)
+            chosen = taken if device.max_elements is None else _few_of_each(routes, device.max_elements, count)
             if device.max_sampled:
                 large = [task for task in taken if _can_sample(case, kernel, device, task.setup, _GROUP_SHARE[effort])]
                 chosen += _few(large, device.max_sampled, SAMPLED[effort])
@@ -63,12 +64,28 @@ def tasks(
             for task in chosen[:1] if never else chosen:
                 task.cells.append((kernel.name, device.id))
             if device.detects_races:
-                watched.update((id(task), kernel.name, device.id) for task in _few(taken, math.inf, WATCHED[effort]))
+                few = _few_of_each(routes, math.inf, WATCHED[effort])
+                watched.update((id(task), kernel.name, device.id) for task in few)
     return [
         task._replace(unwatched=[cell for cell in task.cells if (id(task), *cell) not in watched])
         for task in found
         if task.cells
     ]
+
+
+def _routes(case: Case, kernel: Kernel, taken: list[Task]) -> list[list[Task]]:
+    """Group tasks by which of the kernel's passes they run, as a race may lie in one that few of them reach."""
+    routes: dict[tuple[bool, ...], list[Task]] = {}
+    for task in taken:
+        runs = tuple(takes(case, kernel, task.setup, step.where) for step in kernel.passes if step.where)
+        routes.setdefault(runs, []).append(task)
+    return list(routes.values())
+
+
+def _few_of_each(routes: list[list[Task]], max_elements: float, count: int) -> list[Task]:
+    """Shares the count among the routes that have a small task."""
+    small = [route for route in routes if any(task.setup.size <= max_elements for task in route)]
+    return [task for route in small for task in _few(route, max_elements, -(-count // len(small)))]
 
 
 def _few(taken: list[Task], max_elements: float, count: int) -> list[Task]:

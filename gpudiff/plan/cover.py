@@ -52,6 +52,7 @@ _EXACT_PATTERNS, _CHEAP_WORK = (*_LONG_SUM_PATTERNS, "balanced", "spikes"), 1 <<
 _RAGGED_SETUPS = 100  # at most, but for the deep effort
 _RAGGED_ATTEMPTS = 30  # to meet `where`, which may allow no ragged size
 _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
+_TINY = (3, 5, 7, 9)
 _FIXED_WORK = 8  # the efforts allow for this much beside the ranges' product
 _IMPOSSIBLE_WORK = 1 << 30  # a pair of sizes with this product would pass the limit for a tensor
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
@@ -158,6 +159,10 @@ def _sums_millions(case: Case, point: Point) -> bool:
     long = {(name, axis) for name, array in arrays.items() for axis, n in enumerate(array.shape) if n > _CHEAP_WORK}
     # A product sums an axis that two inputs share. A window only slides along the axis of one.
     return sum(axis not in apart.get(name, ()) for name, axis in long) >= min(2, len(arrays))
+
+
+def _nearest(sizes: list[int], wanted: int) -> int:
+    return min(sizes, key=lambda size: abs(size - wanted))
 
 
 class _Cover:
@@ -274,6 +279,11 @@ class _Cover:
                     yield from ({name: size, VALUES: pattern} for pattern in _LONG_SUM_PATTERNS if pattern in others)
         for layout in self.factors[LAYOUT]:
             yield {LAYOUT: layout, VALUES: plainest}
+        # The shape decides which axes are swapped, so take several, small enough for a simulator.
+        for turn in range(len(_TINY)) if "transposed" in self.factors[LAYOUT] and not self.quick else ():
+            near = zip(self.ranges.items(), itertools.cycle(_TINY[turn:] + _TINY[:turn]))
+            tiny = {name: _nearest(values, size) for (name, values), size in near}
+            yield tiny | {LAYOUT: "transposed", VALUES: plainest}
         for pattern in others:
             yield {VALUES: pattern}
             # Overflow needs a long axis; lost precision shows best on a short one.
@@ -283,7 +293,7 @@ class _Cover:
                     # A list may pick the dtype, or switch the pattern's input off, so one draw of them is not enough.
                     yield from ({name: longest, VALUES: pattern} | choice for choice in self._choices())
                     yield {name: longest, VALUES: pattern}
-                    yield {name: min(values, key=lambda size: abs(size - 33)), VALUES: pattern}
+                    yield {name: _nearest(values, 33), VALUES: pattern}
 
     def _choices(self, count: int = 2) -> list[Assignment]:
         """Set every list to its first value, then to its second, and so on."""

@@ -5,6 +5,7 @@ from support.kernel_cases import wgsl
 
 from gpudiff.case import load_case
 from gpudiff.plan.cover import plan
+from gpudiff.plan.scope import Scope
 
 SILU = """
 import numpy as np
@@ -122,3 +123,17 @@ def test_open_ranges_under_a_tight_where_stay_small(write):
         """
     setups = plan(load_case(write("case.yaml", text)), "normal")
     assert max(setup.size for setup in setups if not setup.crossing) <= 1 << 20
+
+
+def test_a_narrow_kernel_gets_a_small_batch_of_transposed_matrices(write):
+    write("k.py", "def same(x):\n    return x\n")
+    text = """
+        op: identity
+        sweep: {a: {max: 99}, b: {max: 99}, c: {max: 99}, mode: [0, 1, 2, 3, 4, 5, 6, 7]}
+        inputs: {x: {shape: [a, b, c], layout: any}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:same", where: mode == 7}]
+        """
+    case = load_case(write("case.yaml", text))
+    views = [Scope(case, s.point, s.layout)["x"] for s in plan(case, "normal") if s.point["mode"] == 7]
+    assert any(min(x.shape) > 1 and x.size < 500 and x.strides == (x.dim(1) * x.dim(2), 1, x.dim(1)) for x in views)

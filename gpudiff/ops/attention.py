@@ -10,10 +10,9 @@ import numpy as np
 from gpudiff.formats import F32, Array
 from gpudiff.ops.record import Axes, op, require
 from gpudiff.ops.special import as_softmax, deferred, pivot
-from gpudiff.patterns import Draw, generate, stored
+from gpudiff.patterns import MASKS, Draw, generate, stored
 
 _SCORES_AT_ONCE = 1 << 16
-_MASKS = ("masked", "masked-lowest", "masked-rows", "lowest")
 
 
 def _values(pattern: str) -> dict[str, str]:
@@ -23,7 +22,7 @@ def _values(pattern: str) -> dict[str, str]:
 PATTERNS = {
     # The error of a score is the relative error of its weight. With these in Q and K too, any output would pass.
     **{name: _values(name) for name in ("positions", "large", "huge", "outlier", "shifted", "sunken", "cancelling")},
-    **{name: {"attn_mask": name} for name in _MASKS},
+    **{name: {"attn_mask": name} for name in MASKS},
     "flat": {"q": "small", **_values("positive")},  # every key counts, so a narrow accumulator stalls
     "peaked": {"q": "large"},  # exp overflows unless the maximum is taken off
     "steep": {"q": "huge", "k": "wide"},  # scores pass the range of f16
@@ -44,7 +43,7 @@ def _queries(draw: Draw) -> Array:
 
 
 def _mask(draw: Draw) -> Array:
-    if draw.dtype.name == "bool" and draw.pattern in _MASKS:
+    if draw.dtype.name == "bool" and draw.pattern in MASKS:
         return _mask(dataclasses.replace(draw, dtype=F32)) > F32.limits[0]
     mask = generate(draw)
     if draw.pattern == "masked" and draw.dtype.is_float and mask.ndim and mask.size:

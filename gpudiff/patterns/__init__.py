@@ -8,12 +8,13 @@ import numpy as np
 from gpudiff.formats import F32, Array, DType, Minifloat
 from gpudiff.patterns.decisive import DECISIVE
 from gpudiff.patterns.draw import Domain, Draw
-from gpudiff.patterns.general import GENERAL, NAN, ORDINARY, ROWWISE, SPECIAL, UNREAD
+from gpudiff.patterns.general import GENERAL, MASKS, NAN, ORDINARY, ROWWISE, SPECIAL, UNREAD
 
 __all__ = [
     "DECISIVE",
     "DRAWS",
     "GENERAL",
+    "MASKS",
     "NAN",
     "ORDINARY",
     "PATTERNS",

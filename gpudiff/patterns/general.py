@@ -10,6 +10,7 @@ from gpudiff.patterns.draw import Draw
 
 ORDINARY = ("normal", "integers", "positions", "positive", "negative")
 NAN, UNREAD = "nan", "unread"
+MASKS = ("masked", "masked-lowest", "masked-rows", "lowest")
 
 
 def _rows(values: Array) -> Array:
@@ -130,4 +131,4 @@ SPECIAL: dict[str, Callable[[Draw], Array]] = {
     UNREAD: Draw.normal,  # the poison follows once all the inputs are drawn
 }
 # These give each row a form. A row runs along the op's axes.
-ROWWISE = {"sparse", "outlier", "cancelling", "extremes", "masked", "masked-lowest", "masked-rows", "lowest", NAN}
+ROWWISE = {"sparse", "outlier", "cancelling", "extremes", *MASKS, NAN}

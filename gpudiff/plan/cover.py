@@ -23,7 +23,7 @@ from gpudiff.plan.large import host_ranges
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns, point_name
 from gpudiff.plan.sizes import THRESHOLDS, sizes
-from gpudiff.plan.switches import ragged, settings
+from gpudiff.plan.switches import mask_axes, ragged, settings
 from gpudiff.plan.usual import usual_points
 
 MAX_POINTS = 100_000
@@ -235,7 +235,9 @@ class _Cover:
         draws = itertools.islice(itertools.cycle(switched), 2 if self.quick else _UNREAD_DRAWS)
         goals = [setting | {VALUES: name} for setting in draws for name in unread]
         if self.ranges and not self.quick:
-            crossed = [setting | {VALUES: name} for setting in switched for name in names if name not in unread]
+            # A mask hides whole tiles only where its own axes are long.
+            long = {name: {axis: self.ranges[axis][-1] for axis in mask_axes(self.case, name)} for name in names}
+            crossed = [each | {VALUES: name} | long[name] for each in switched for name in names if name not in unread]
             goals += self.random.sample(crossed, min(len(crossed), max(_RAGGED_SETUPS, self.effort.extra)))
         rows = [setup.point | {VALUES: setup.values} for setup in earlier if self._holds(setup.point)]
         for goal in (goal for goal in goals if not any(goal.items() <= row.items() for row in rows)):

@@ -5,6 +5,10 @@ import math
 from typing import Any
 
 from gpudiff.case import Case
+from gpudiff.case.schema import Range
+from gpudiff.patterns import MASKS
+from gpudiff.plan.setups import patterns
+from gpudiff.plan.sizes import is_narrow
 
 _FEW = 4  # values of a range that is a switch and not a size
 _CROSSED = 12  # settings, up to which the switches are crossed in full
@@ -29,6 +33,16 @@ def ragged(sizes: list[int], step: int) -> list[int]:
     """Keep the sizes that are an odd number of steps above one: the short ones, or else the first few."""
     odd = [size for size in sizes if size // step % 2 and size > step]
     return [size for size in odd if size <= _SHORT] or (odd or sizes)[:_FEW]
+
+
+def mask_axes(case: Case, pattern: str) -> list[str]:
+    """Name the wide ranges of the input that a pattern masks, but for those that all inputs have, such as a batch."""
+    names = {name: set(tensor.shape.names) for name, tensor in case.inputs.items() if tensor.shape}
+    masked = [own for name, own in names.items() if patterns(case)[pattern].get(name) in MASKS]
+    own = masked[0] - set.intersection(*names.values()) if masked else set()
+    return [
+        name for name, span in case.sweep.items() if name in own and isinstance(span, Range) and not is_narrow(span)
+    ]
 
 
 def _steering(case: Case) -> set[str]:

@@ -39,3 +39,21 @@ def test_padding_that_is_capped_after_its_mask_is_caught(write, run):
     ).checks
     failures = [check for check in checks if check.status == "fail"]
     assert failures and all(check.point["capped"] and check.point["T"] % 4 for check in failures)
+
+
+def test_a_mask_gets_several_tiles_of_both_queries_and_keys(write):
+    write("k.py", CAPS_ITS_PADDING)
+    text = """
+        op: attention
+        sweep: {B: {}, H: {}, S: {}, T: {}, masked: [false, true], softcap: [0.0, 30.0]}
+        inputs:
+          q: {shape: [B, H, S, 64]}
+          k: {shape: [B, H, T, 64]}
+          v: {shape: [B, H, T, 64]}
+          attn_mask: {shape: [B, H, S, T], where: masked}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:attend"}]
+        """
+    setups = plan(load_case(write("case.yaml", text)), "normal")
+    met = {s.values for s in setups if s.point["masked"] and min(s.point["S"], s.point["T"]) > 64}
+    assert {"masked", "masked-lowest", "masked-rows", "lowest"} <= met

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpudiff.backends.launching import Skip
+from gpudiff.backends.onnx_model import IR_VERSION
 from gpudiff.backends.onnx_ops import onnx_type
 from gpudiff.formats import F32, Array
 from gpudiff.plan.launch import OnnxNode, OpNode, RuntimeGraph
@@ -13,7 +14,6 @@ from gpudiff.plan.launch import OnnxNode, OpNode, RuntimeGraph
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
 
-_IR_VERSION = 10  # the first with 4-bit types
 _OPSET = 21
 
 
@@ -58,7 +58,7 @@ def _of_nodes(node: OpNode, graph: RuntimeGraph) -> "ModelProto":
     nodes = [_node(step, versions) for step in graph.nodes]
     opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
     built = helper.make_graph(nodes, "nodes", fed, outputs, constants)
-    return helper.make_model(built, opset_imports=opsets, ir_version=_IR_VERSION)
+    return helper.make_model(built, opset_imports=opsets, ir_version=IR_VERSION)
 
 
 def _array(value: Any) -> Array:

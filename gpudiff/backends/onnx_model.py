@@ -12,7 +12,7 @@ from gpudiff.plan.launch import OpNode
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_IR_VERSION = 10  # the first with 4-bit types
+IR_VERSION = 10  # the first with 4-bit types
 
 
 def model(node: OpNode, inputs: Mapping[str, Array], form: Onnx, static: bool = True) -> "ModelProto":
@@ -63,7 +63,7 @@ def model(node: OpNode, inputs: Mapping[str, Array], form: Onnx, static: bool = 
     opsets = [helper.make_opsetid("", form.opset)]
     if form.domain:
         opsets.append(helper.make_opsetid(form.domain, 1))
-    return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 
 def _output_count(form: Onnx, node: OpNode) -> int:

@@ -35,9 +35,9 @@ class Definitions:
     provider: str = ""  # ONNX Runtime's, such as cuda, where that decides a node's meaning
 
     @classmethod
-    def of(cls, model: "ModelProto", provider: str = "") -> "Definitions":
+    def of(cls, model: "ModelProto") -> "Definitions":
         functions = {(_domain(each.domain), each.name, each.overload): each for each in model.functions}
-        return cls(_versions(model.opset_import), functions, provider)
+        return cls(_versions(model.opset_import), functions)
 
 
 @dataclass(frozen=True)
@@ -214,9 +214,6 @@ class Graph:
         held = {tensor.name for tensor in proto.initializer}
         inputs = [each.name for each in proto.input if each.name not in held]
         return cls(proto.node, inputs, [each.name for each in proto.output], definitions, proto)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.nodes, self.inputs, self.outputs, self.definitions, self.proto)
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -1,6 +1,5 @@
 """Graphs as ops: what their budgets allow, and what they do not."""
 
-import pickle
 import tracemalloc
 
 import numpy as np
@@ -219,11 +218,11 @@ def test_one_node_that_is_a_built_in_op_binds_to_it():
     assert (list(call.inputs), call.attrs, call.outputs) == (["x"], {"k": 2, "largest": False}, {"y0": 0, "y1": 1})
 
 
-def test_a_graph_as_an_op_survives_pickling_and_keeps_its_names():
+def test_a_graph_as_an_op_keeps_its_names():
     model, _ = one_node("Add", normal(3), normal(3))
     model.graph.input[0].name = model.graph.node[0].input[0] = "input.1"
     with_weights(model, x1=np.float32([1, 2, 3]))
-    op = pickle.loads(pickle.dumps(graph.as_op(model, "graph.onnx")))
+    op = graph.as_op(model, "graph.onnx")
     assert op.tensors == ["input.1"]
     reference = Reference(op, {"input.1": graph.as_input(np.float32([1, 1, 1]))}, {}, [F32], PrecisionModel("ieee"))
     assert (

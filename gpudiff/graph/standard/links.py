@@ -141,8 +141,8 @@ for _name in _ALIKE.split():
 for _name in REDUCTIONS:
     link(op_named_like(_name), _name, "data", "axes", adapt=_reduction)
 
-link("argmax", "ArgMax", ignores=["select_last_index"])
-link("argmin", "ArgMin", ignores=["select_last_index"])
+link("argmax", "ArgMax")
+link("argmin", "ArgMin")
 link("attention", "Attention", slots=None, adapt=_attention, opset=23)
 link("average_pool", "AveragePool")
 link("batch_norm", "BatchNormalization", renamed=_EPS, ignores=["momentum"], weights=("scale", "bias", "mean", "var"))

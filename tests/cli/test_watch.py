@@ -163,3 +163,15 @@ def test_a_model_and_its_inputs(watch, tmp_path):
     assert checks() == {("Neg", 3)}
     np.savez(tmp_path / "inputs.npz", x=np.ones(5, np.float32))
     assert checks() == {("Neg", 5)}
+
+
+def test_a_library_is_loaded_beforehand_unless_a_module_sets_the_environment(watch, write):
+    code = "import os, sys\nSIGN = -1 if 'onnx' in sys.modules else 1\nimport onnx\ndef k(x): return SIGN * x\n"
+    write("op.py", "def f(x): return x")
+    kernel = write("k.py", code)
+    write("case.yaml", PYTHON_CASE)
+    screen = watch()
+    assert PASSED in screen.verdict()
+    for more, verdict in (("# saved", FAILED), ("os.environ['FLAG'] = '1'", PASSED)):
+        kernel.write_text(code + more)
+        assert verdict in screen.verdict()

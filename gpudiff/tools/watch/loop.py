@@ -95,10 +95,10 @@ class Watcher:
 
     def _restart(self, changed: set[Path]) -> None:
         old, spare, self._spare = self._runner, self._spare, None
-        if spare and not spare.is_fresh:
+        if spare and (not spare.is_fresh or (spare.has_libraries and self._sets_environment())):
             spare.close()
             spare = None
-        self._runner = spare or self._warm_runner()
+        self._runner = spare or self._warmed(Runner(self._request.options))
         self._runner.reads.add(old.reads.stamps)  # this run may end before it comes to them
         old.close()
         self._is_running, self._lacks_file = True, False
@@ -106,19 +106,26 @@ class Watcher:
 
     def _order(self, changed: Collection[Path]) -> None:
         first = list(previews(self._last, self._request, changed)) if self._last else []
-        self._runner.send(Order(first, self._request))
+        self._runner.start(Order(first, self._request))
 
-    def _warm_runner(self) -> Runner:
-        runner = Runner(self._request.options)
+    def _warmed(self, runner: Runner) -> Runner:
         if self._loaded:
-            runner.send(self._loaded)
+            runner.load(Loaded(self._loaded.backends) if self._sets_environment() else self._loaded)
         return runner
+
+    def _sets_environment(self) -> bool:
+        """Says whether a module may set a variable that a library reads as it loads, such as TRITON_INTERPRET."""
+        for file in self._runner.reads.stamps:
+            with contextlib.suppress(OSError):
+                if file.suffix == ".py" and b"environ" in file.read_bytes():
+                    return True
+        return False
 
     def _note(self, message: Message) -> None:
         if isinstance(message, Loaded):
             self._loaded = message
             if self._spare:
-                self._spare.send(message)
+                self._warmed(self._spare)
         elif isinstance(message, Results):
             self._is_running, self._lacks_file = False, any(check.reason == "compile" for check in message.checks)
             if not (self._lacks_file and self._last):  # a typing slip should not make it forget what really fails
@@ -126,7 +133,7 @@ class Watcher:
         elif isinstance(message, Exception):
             self._is_running, self._lacks_file = False, True
         # No sooner, as it would slow the first verdict.
-        self._spare = self._spare or self._warm_runner()
+        self._spare = self._spare or self._warmed(Runner(self._request.options))
 
     def close(self) -> None:
         for runner in filter(None, (self._runner, self._spare)):

@@ -22,8 +22,7 @@ from gpudiff.results.model import Results
 from gpudiff.tools.diagnose import diagnose
 from gpudiff.workers.process import Process, Send
 
-# Other libraries may read an environment variable that the user's file sets before it imports them, as Triton does.
-_PRELOADED = ("gpudiff", "onnx", "torch")
+_PRELOADED = ("gpudiff", "onnx", "torch")  # packages that are slow to import
 _PYTHON, _POCL, _IMPORT_SECONDS = "python:local", "opencl:pocl", 120
 _WAKING_CASE = "{op: exp, inputs: {x: {shape: [1]}}, outputs: {y: {}}, kernels: [{source: k.cl, threads: [1]}]}"
 
@@ -42,8 +41,8 @@ class Loaded(NamedTuple):
     """What a run needed, and the next should have ready."""
 
     backends: set[str]
-    modules: list[str]
-    kernels_use_torch: bool
+    modules: Sequence[str] = ()
+    kernel_modules: Sequence[str] = ()  # in the worker for Python kernels
 
 
 class Progress(NamedTuple):
@@ -68,7 +67,7 @@ class Runner:
         self._outbox: queue.SimpleQueue[Loaded | Order | None] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._process.send((options, self._folder.name))
-        self.send = self._outbox.put
+        self.has_libraries = False
         for target in (self._speak, self._listen):
             threading.Thread(target=target, daemon=True).start()
 
@@ -82,6 +81,13 @@ class Runner:
                 self._inbox.put(self._process.receive())
         except Exception as error:
             self._inbox.put(error)
+
+    def load(self, loaded: Loaded) -> None:
+        self.has_libraries |= bool(loaded.modules)
+        self._outbox.put(loaded)
+
+    def start(self, order: Order) -> None:
+        self._outbox.put(order)
 
     def messages(self) -> Iterator[Message]:
         """Yields those that have arrived."""
@@ -116,9 +122,8 @@ def main(requests: Iterator[Any], send: Send) -> None:
 
 
 def _loaded(session: engine.Session, results: Results) -> Loaded:
-    modules = [name for name in list(sys.modules) if name.partition(".")[0] in _PRELOADED]
     backends = {backend_of(device.id) for device in results.devices}
-    return Loaded(backends, modules, bool(_in_python_worker(session, _has_torch)))
+    return Loaded(backends, _imported(), _in_python_worker(session, _imported) or ())
 
 
 def _load(session: engine.Session, loaded: Loaded) -> None:
@@ -126,8 +131,7 @@ def _load(session: engine.Session, loaded: Loaded) -> None:
     if _POCL in session.devices(loaded.backends, session.options.devices) and not was_open:
         _wake_pocl(session)
     with ThreadPoolExecutor() as threads:
-        if loaded.kernels_use_torch:
-            threads.submit(_in_python_worker, session, partial(_import, ["torch"]))
+        threads.submit(_in_python_worker, session, partial(_import, loaded.kernel_modules))
         _import(loaded.modules)
 
 
@@ -145,8 +149,9 @@ def _in_python_worker(session: engine.Session, function: Any) -> Any:
         return session.workers.supervisors[_PYTHON].call(function, _IMPORT_SECONDS)
 
 
-def _has_torch(device: object) -> bool:
-    return "torch" in sys.modules
+def _imported(device: object = None) -> list[str]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in _PRELOADED]
+    return sorted(names, key=lambda name: name.count("."))  # a package knows the order for its modules
 
 
 def _import(modules: Iterable[str], device: object = None) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudiff.results.model import NUMERIC, Check, Diagnosis, Results
-from gpudiff.results.nodes import NO_REACH, by_cause, cause_of
+from gpudiff.results.nodes import by_cause, cause_of, spoilt_share
 from gpudiff.results.summary import Cell, Row
+from gpudiff.text import percent
 
 SLIGHT = 10.0  # in budgets: a smaller error is more often lost precision than a wrong formula
 _UNBOUNDED = 1e20  # an error over a budget of zero
 _TINY_BUDGET = 1e6  # a budget counts as 0 if this many of it make a ULP of the largest output
+_GROSS_SHARE = 0.01  # of a model's largest output
+_F32_BUDGET = 1e-6  # as a share of a value, roughly: it ranks a model's error among those of kernels
 _LOUD = ("crash", "timeout", "compile")
 
 _WORDS = {
@@ -53,21 +56,30 @@ class Harm(NamedTuple):
 
 def most_harmful(results: Results, cell: Cell, among: Sequence[Check] = ()) -> Harm:
     """Find the most harmful of these failures; or else of all the cell's, with those that shrinking found."""
-    failures = list(among) or _with_shrunk(results, cell)
-    contained = {check.id for check in _contained(results, cell)}
-    if spreading := [check for check in failures if check.id not in contained]:
-        worst = max(spreading, key=harm)
-        return Harm(harm(worst), describe_harm(worst), worst)
-    worst = max(failures, key=harm)
-    return Harm((0, 0.0), f"{describe_harm(worst)}, outputs unharmed", worst)
+    failures, shares = list(among) or _with_shrunk(results, cell), dict(_spoilt_shares(results, cell))
+    rank, worst = max(((_rank(check, shares.get(check.id)), check) for check in failures), key=lambda pair: pair[0])
+    words, share = describe_harm(worst), shares.get(worst.id)
+    if share == 0:
+        words += ", outputs unharmed"
+    elif share and share >= _GROSS_SHARE:
+        words = f"outputs off by {percent(share)}" if share < 10 else "outputs ruined"
+    return Harm(rank, words, worst)
 
 
-def _contained(results: Results, cell: Cell) -> Iterator[Check]:
-    """Yield the nodes with wrong numbers that leave a model's outputs right. That is tried at a cause's first point."""
+def _rank(failure: Check, share: float | None) -> tuple[int, float]:
+    """A node counts for what it does to the model's outputs, where that is known."""
+    if share == 0:
+        return 0, 0.0
+    return max(harm(failure), (3, share / _F32_BUDGET)) if share and share >= _GROSS_SHARE else harm(failure)
+
+
+def _spoilt_shares(results: Results, cell: Cell) -> Iterator[tuple[str, float | None]]:
+    """Yield how far a model's outputs are off, for each wrong number in a node. A cause is tried at its first point."""
     for failures in by_cause(cell.failures).values() if cell.is_model else ():
         found = diagnosis_of_node(results, failures[0])
-        if found and (found.reach or "").startswith(NO_REACH):
-            yield from (check for check in failures if check.point == failures[0].point and check.reason in NUMERIC)
+        for check in failures:
+            if found and found.reach and check.point == failures[0].point and check.reason in NUMERIC:
+                yield check.id, spoilt_share(found.reach)
 
 
 def _with_shrunk(results: Results, cell: Cell) -> list[Check]:

@@ -67,14 +67,15 @@ def test_the_gate_counts_and_names_a_models_nodes(tmp_path):
     assert "3 of 40 nodes fail; new since the baseline: /layer.7" in work.gate(model()).output
 
 
-def test_an_error_that_reaches_no_output_ranks_last():
-    def worst(reach):
+def test_a_model_ranks_by_what_reaches_its_outputs():
+    def worst(output):
         for diagnosis in run.diagnoses:
-            diagnosis.reach = reach
+            diagnosis.reach = _effect({"y": np.array([output])}, {"y": np.ones(1)})
         return most_harmful(run, summarise(run)[0].cells[OLD_WEBGPU])
 
     run = model()
     run.diagnoses.append(replace(run.diagnoses[0], op="MatMul"))
-    unharmed = _effect({"y": np.ones(1)}, {"y": np.ones(1)})
-    assert worst(None) == worst(REACH) and worst(REACH).rank > harm(check(1, "fail", worst=1.1)) > worst(unharmed).rank
-    assert worst(unharmed).words.endswith(", outputs unharmed")
+    harms = [worst(output) for output in (1.0, 1.001, 1.5, 1e5, np.nan)]
+    words = ["900x the budget, outputs unharmed", "900x the budget", "outputs off by 50%", *["outputs ruined"] * 2]
+    assert [each.words for each in harms] == words
+    assert harms[0].rank < harm(check(1, "fail", worst=1.1)) < harms[1].rank < harms[2].rank < harms[3].rank

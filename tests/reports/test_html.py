@@ -361,7 +361,7 @@ def test_releases_side_by_side_with_their_precision(show):
     devices = [WEBGPU, OLD_WEBGPU, "onnxruntime-1.9.0:webgpu"]
     same = [check(1, "fail", kernel="same", device=device) for device in devices]
     fixed = [check(1, "fail" if d == OLD_WEBGPU else "pass", kernel="fixed", device=d, dtype="f16") for d in devices]
-    run = results(same + fixed)
+    run = results([*same, *fixed, check(1, "fail", kernel="on one", device=WEBGPU)])
     for device in run.devices[1:]:
         device.release = "onnxruntime-webgpu"
     run.kernels[1].measured = {WEBGPU: "f32", devices[2]: "mixed"}
@@ -377,3 +377,23 @@ def test_results_of_the_first_release(show):
     page.locator(".result").first.click()
     expect(page.locator("#check .cell.over").first).to_be_visible()
     expect(page.locator("#accuracy")).to_contain_text("ULP")
+
+
+def test_growth_is_not_read_across_dtypes(show):
+    checks = [check(n, ulp=900.0 if n > 40 else 1.0) for n in range(1, 61)]
+    for each in checks:
+        each.point["W"] = "f16" if each.ulp > 1 else "f32"
+    page = show(results(checks))
+    page.locator(".result").click()
+    expect(page.locator("#accuracy")).to_contain_text("with W=f32, the typical error at large sizes is less than twice")
+
+
+def test_the_nearest_pass_is_set_against_the_smallest_failure_and_reasons_are_searched(show):
+    opened, smallest, nearest = check(90, "fail", reason="overrun"), check(6, "fail", reason="overrun"), check(5)
+    opened.point["m"], smallest.point["m"], nearest.point["m"] = 7, 1, 1
+    found = Diagnosis("sum", "tree", DEVICE, "overrun", smallest, nearest)
+    page = show(results([opened, check(1, kernel="other")], diagnoses=[found]))
+    page.fill("input[type=search]", "overrun")
+    expect(page.locator("#kernels [role=status]")).to_have_text("1 of 2 kernels")
+    page.goto(f"{page.url.partition('#')[0]}#kernel=sum/tree&device={DEVICE}&check=n%3D90/normal")
+    expect(page.locator("#check mark")).to_have_text(["n=5"])

@@ -44,14 +44,23 @@ function growthWith(name, checks) {
   return upTo < from && { name, upTo, from, low, high, ratio: high / low };
 }
 
+// The dtypes at a point, such as "W=f16". Errors in different ones do not compare.
+const dtypesAt = ({ point }) =>
+  Object.entries(point)
+    .filter(([, value]) => /^(b?f\d|[iu]?q\d|mxfp|nvfp|half$|float$)/.test(value))
+    .map(([name, value]) => `${name}=${value}`)
+    .join(" ");
+
 function growthSentence(cell) {
   const ordinary = cell.pass.filter((check) => hasUlp(check) && !check.stress);
-  const growths = present(Object.keys(ordinary[0]?.point ?? {}).map((name) => growthWith(name, ordinary)));
+  const [alike = [], ...others] = groupsOf(ordinary, dtypesAt).sort((a, b) => b.length - a.length);
+  const growths = present(Object.keys(alike[0]?.point ?? {}).map((name) => growthWith(name, alike)));
   if (!growths.length) return null;
   const { name, upTo, from, low, high, ratio } = growths.sort((a, b) => b.ratio - a.ratio)[0];
-  if (ratio < 2) return `On ${cell.device}, the error hardly grows with size: it does not double along any variable.`;
+  const place = `On ${cell.device}${others.length ? ` with ${dtypesAt(alike[0])}` : ""}`;
+  if (ratio < 2) return `${place}, the typical error at large sizes is less than twice that at small ones.`;
   return (
-    `On ${cell.device}, the error grows most with ${name}: ${figure(low, 2)} ULP where ${name} ≤ ${whole(upTo)}, ` +
+    `${place}, the error grows most with ${name}: ${figure(low, 2)} ULP where ${name} ≤ ${whole(upTo)}, ` +
     `and ${figure(high, 2)} ULP where ${name} ≥ ${whole(from)}.`
   );
 }

@@ -56,7 +56,7 @@ function checkView(check) {
       ["Not judged", check.unjudged > 0 && count(check.unjudged, "element")],
       ...hintFacts(diagnosis),
       ["Smallest", linkTo(smallest)],
-      ["Nearest pass", linkTo(nearest, check)],
+      ["Nearest pass", linkTo(nearest, smallest ?? check)],
       ["Most harmful", hasWorse && [linkTo(cell.worst), muted(`: ${withTimesSign(cell.harm)}`)]],
       ["Message", message && h("pre.message", { tabindex: message.includes("\n") && 0 }, message)],
       ["Replay", copyable(replayOf(check))],

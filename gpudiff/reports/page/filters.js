@@ -46,9 +46,9 @@ function narrowed(cell, keep) {
 
 const hasDtype = (check, dtype) => check.dtype === dtype || Object.values(check.point).includes(dtype);
 
-// Whether a word is one of a check's values or its pattern, or part of its node's name or type.
+// Whether a word is one of a check's values, its pattern or its failure's reason, or part of its node's name or type.
 function mentions(check, word) {
-  const values = [check.values, check.dtype, ...Object.values(check.point)];
+  const values = [check.values, check.dtype, check.reason, ...Object.values(check.point)];
   return (
     values.some((value) => typeof value === "string" && value.toLowerCase() === word) ||
     (check.node != null && `${check.node} ${check.op}`.toLowerCase().includes(word))

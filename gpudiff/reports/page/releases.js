@@ -2,17 +2,17 @@
 
 // What must be equal for two releases to agree: the failing checks, or a model's types of failing node.
 function signatureOf(cell) {
-  if (!cell?.fail.length) return cell?.verdict ?? "unchecked";
+  if (!cell.fail.length) return cell.verdict;
   return distinct(cell.fail.map((check) => check.op ?? check.name))
     .sort()
     .join();
 }
 
 function familyView(releases) {
-  const onReleases = (kernel) => releases.map(({ id }) => cellOf(kernel, id));
-  const ran = kernels.filter((kernel) => onReleases(kernel).some(Boolean));
+  const onReleases = (kernel) => present(releases.map(({ id }) => cellOf(kernel, id)));
+  const ran = kernels.filter((kernel) => onReleases(kernel).length > 1);
   const differing = ran.filter((kernel) => distinct(onReleases(kernel).map(signatureOf)).length > 1);
-  const rows = differing.map((kernel) => ({ kernel, cells: present(onReleases(kernel)) })).sort(byUrgency);
+  const rows = differing.map((kernel) => ({ kernel, cells: onReleases(kernel) })).sort(byUrgency);
   const { family } = releases[0];
   const verb = differing.length === 1 ? "differs" : "differ";
   const verdict = `${whole(differing.length)} of ${count(ran.length, "kernel")} ${verb}`;

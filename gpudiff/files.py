@@ -18,9 +18,10 @@ MAX_TEXT_BYTES = 4 << 20
 def read_text(path: Path, named_at: Place | None = None, limit: int = MAX_TEXT_BYTES) -> str:
     """Read a case or kernel file. `named_at` is the line that asked for it."""
     try:
-        if path.stat().st_size > limit:
-            raise UserError(f"{path} is over the limit of {limit >> 10:,} KiB", named_at)
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:  # first, so that --watch learns of a missing file
+            if os.fstat(file.fileno()).st_size > limit:
+                raise UserError(f"{path} is over the limit of {limit >> 10:,} KiB", named_at)
+            return file.read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError("this is not UTF-8 text; save the file as UTF-8", Place(str(path), line)) from None

@@ -20,6 +20,8 @@ Stamp = list[int] | None  # differs once a file has changed; None where there is
 
 _OURS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent, Path("/proc"), Path("/sys"))
 _INSTALLED = {"site-packages", "dist-packages"}
+# Other events, with the place of their path and whether they make it. `import` names only an extension module's file.
+_EVENTS = {"ctypes.dlopen": (0, False), "import": (1, False), "os.rename": (1, True), "tempfile.mkdtemp": (0, True)}
 _COARSEST_TIME = 2  # seconds, as in FAT
 
 
@@ -50,10 +52,9 @@ def log_reads() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             note(arguments[0], made=bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
-        elif event == "ctypes.dlopen":
-            note(arguments[0], made=False)
-        elif event in ("os.rename", "tempfile.mkdtemp"):
-            note(arguments[1 if event == "os.rename" else 0], made=True)
+        elif event in _EVENTS:
+            position, made = _EVENTS[event]
+            note(arguments[position], made)
 
     sys.addaudithook(hook)
 

@@ -175,3 +175,15 @@ def test_a_library_is_loaded_beforehand_unless_a_module_sets_the_environment(wat
     for more, verdict in (("# saved", FAILED), ("os.environ['FLAG'] = '1'", PASSED)):
         kernel.write_text(code + more)
         assert verdict in screen.verdict()
+
+
+def test_a_file_that_another_program_builds_in_each_run_does_not_restart_it(watch, write):
+    build = "import os, time\nos.system('echo 1 > built.so')\ntime.sleep(0.3)\nSIGN = int(open('built.so').read())\n"
+    write("op.py", "def f(x): return x")
+    write("case.yaml", PYTHON_CASE.replace("k.py", "later/k.py"))
+    screen = watch()
+    assert "cannot read later/k.py" in screen.verdict()
+    for sign, verdict in (("+", PASSED), ("-", FAILED)):
+        write("later/k.py", f"{build}def k(x): return {sign}SIGN * x")
+        text = screen.until("Waiting|built.so changed")
+        assert verdict in text

@@ -10,13 +10,14 @@ import watchfiles
 
 from gpudiff.case.data import BACKEND_BY_SUFFIX
 from gpudiff.case.find import SUFFIXES
+from gpudiff.errors import UserError
 from gpudiff.results.model import Results
 from gpudiff.tools.watch.previews import previews
 from gpudiff.tools.watch.runner import Loaded, Message, Order, Request, Runner
 
 _QUIET_MS = 25  # between an editor's steps in saving, and between looks at the run
 _LONGEST_SAVE_MS = 300
-_SOURCES = {*BACKEND_BY_SUFFIX, ".h", ".hpp", ".cuh", ".inc"}
+_SOURCES = {*SUFFIXES, *BACKEND_BY_SUFFIX, ".h", ".hpp", ".cuh", ".inc", ".onnx"}
 
 
 class Started(NamedTuple):
@@ -50,48 +51,36 @@ class Watcher:
                     break
 
     def _ticks(self) -> Iterator[set[Path]]:
-        """Yields the paths that the system reports, at least once for each new set of folders and often in a run."""
+        """Yields the paths that the system reports: often during a run, and at once for each new set of folders."""
         while True:
-            folders, is_new = self._folders(), True
-            known = len(self._runner.reads.stamps)
-            # Folders, as an editor may save by renaming. One may go before it is watched.
-            with contextlib.suppress(FileNotFoundError):
-                for changes in watchfiles.watch(
-                    *folders,
-                    watch_filter=None,
-                    recursive=False,
-                    step=_QUIET_MS,
-                    debounce=_LONGEST_SAVE_MS,
-                    rust_timeout=_QUIET_MS,
-                    yield_on_timeout=True,
-                    ignore_permission_denied=True,
-                ):
-                    touched, is_due = {Path(name) for _, name in changes}, is_new or self._is_running
-                    if touched or is_due:
-                        yield touched
-                    is_new, before, known = False, known, len(self._runner.reads.stamps)
-                    if (touched or known != before) and (touched & folders or self._folders() != folders):
-                        break
+            folders, files = self._folders(), -1
+            for touched in _events_in(folders):
+                is_news = touched or files != len(self._runner.reads.stamps)
+                files = len(self._runner.reads.stamps)
+                if is_news or self._is_running:
+                    yield touched
+                if is_news and (touched & folders or self._folders() != folders):
+                    break
 
     def _folders(self) -> set[Path]:
-        """Returns the folder of each file and of its link's target, or else the nearest one above that exists."""
+        """Returns the folder of each file and of its link's target, or else the nearest one above that is there."""
         files = [own for file in self._runner.reads.stamps for own in (file, Path(os.path.realpath(file)))]
         wanted = {Path.cwd(), *self._searched, *(file.parent for file in files)}
-        return {next(each for each in (folder, *folder.parents) if each.is_dir()).resolve() for folder in wanted}
+        return {next(each for each in (folder, *folder.parents) if _is_listable(each)).resolve() for folder in wanted}
 
     def _changed(self, touched: set[Path]) -> set[Path]:
         reads = self._runner.reads
         return reads.changed() | {file for file in touched if file.is_file() and self._matters(file)}
 
     def _matters(self, file: Path) -> bool:
-        """Says whether a file was read, is a new case, or may be what the last run could not find."""
+        """Says whether a file is a source that was read, a new case, or perhaps what the last run could not find."""
+        if not _is_source(file) or self._runner.reads.made(file):
+            return False
         if file in self._runner.reads.stamps:  # a file system's times may be too coarse to show the change
             return True
-        if file.name.startswith(".") or self._runner.reads.made(file):
-            return False
         if file.suffix.lower() in SUFFIXES:
             return any(map(file.is_relative_to, self._searched))
-        return self._lacks_file and file.suffix.lower() in _SOURCES
+        return self._lacks_file
 
     def _restart(self, changed: set[Path]) -> None:
         old, spare, self._spare = self._runner, self._spare, None
@@ -99,7 +88,8 @@ class Watcher:
             spare.close()
             spare = None
         self._runner = spare or self._warmed(Runner(self._request.options))
-        self._runner.reads.add(old.reads.stamps)  # this run may end before it comes to them
+        # This run may end before it comes to them. Other files may be its own to build, as a library is.
+        self._runner.reads.add(list(filter(_is_source, old.reads.stamps)))
         old.close()
         self._is_running, self._lacks_file = True, False
         self._order(changed)
@@ -138,3 +128,30 @@ class Watcher:
     def close(self) -> None:
         for runner in filter(None, (self._runner, self._spare)):
             runner.close()
+
+
+def _events_in(folders: Collection[Path]) -> Iterator[set[Path]]:
+    """Yields the paths that were touched, or none after each quiet step. An editor may save by renaming a file."""
+    try:
+        for changes in watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            recursive=False,
+            step=_QUIET_MS,
+            debounce=_LONGEST_SAVE_MS,
+            rust_timeout=_QUIET_MS,
+            yield_on_timeout=True,
+        ):
+            yield {Path(name) for _, name in changes}
+    except FileNotFoundError:  # a folder has just gone
+        return
+    except OSError as error:
+        raise UserError(f"cannot watch for saves: {error}; set WATCHFILES_FORCE_POLLING=1") from None
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix.lower() in _SOURCES and not file.name.startswith(".")
+
+
+def _is_listable(folder: Path) -> bool:
+    return os.access(folder, os.R_OK | os.X_OK) and folder.is_dir()

@@ -140,8 +140,8 @@ def _wake_pocl(session: engine.Session) -> None:
     folder = Path(tempfile.mkdtemp())
     body = f"y[0] = exp(x[0]) + {time.time_ns()}e-30f;"
     (folder / "k.cl").write_text(f"kernel void k(global const float *x, global float *y) {{ {body} }}")
-    (case := folder / "k.yaml").write_text(_WAKING_CASE)
-    engine.run([case], engine.Options(only=f"k/k/-/normal@{_POCL}"), session=session)
+    (case := folder / "warm-up.yaml").write_text(_WAKING_CASE)
+    engine.run([case], engine.Options(only=f"warm-up/k/-/normal@{_POCL}"), session=session)
 
 
 def _in_python_worker(session: engine.Session, function: Any) -> Any:

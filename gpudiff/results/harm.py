@@ -69,7 +69,7 @@ def most_harmful(results: Results, cell: Cell, among: Sequence[Check] = ()) -> H
 def _rank(failure: Check, share: float | None) -> tuple[int, float]:
     """A node counts for what it does to the model's outputs, where that is known."""
     if share == 0:
-        return 0, 0.0
+        return 0, -1 / (1 + harm(failure)[1])  # below every other, and still by size
     return max(harm(failure), (3, share / _F32_BUDGET)) if share and share >= _GROSS_SHARE else harm(failure)
 
 

@@ -18,7 +18,7 @@ class Screen:
     def until(self, pattern):
         """Returns the output up to a line that matches, from the start of the latest run."""
         text = ""
-        while line := self._lines.get(timeout=300):
+        while line := self._lines.get(timeout=120):
             text = line if re.match(r"[\d:]{8}", line) else text + line
             if re.search(pattern, line):
                 assert "Traceback" not in text, text

@@ -52,15 +52,16 @@ class Watcher:
 
     def _ticks(self) -> Iterator[set[Path]]:
         """Yields the paths that the system reports: often during a run, and at once for each new set of folders."""
+        folders, files = self._folders(), 0
+        events = _events_in(folders)
         while True:
-            folders, files = self._folders(), -1
-            for touched in _events_in(folders):
-                is_news = touched or files != len(self._runner.reads.stamps)
-                files = len(self._runner.reads.stamps)
-                if is_news or self._is_running:
-                    yield touched
-                if is_news and (touched & folders or self._folders() != folders):
-                    break
+            touched = next(events, folders)
+            is_news, files = touched or files != len(self._runner.reads.stamps), len(self._runner.reads.stamps)
+            if is_news and (touched & folders or self._folders() - folders):
+                old, events = events, _events_in(folders := self._folders())
+                touched = touched | next(events, set()) | next(old, set())  # they overlap, so that no event is lost
+            if is_news or self._is_running:
+                yield touched
 
     def _folders(self) -> set[Path]:
         """Returns the folder of each file and of its link's target, or else the nearest one above that is there."""

@@ -29,7 +29,8 @@ def hunt(session: Session, options: Options, subject: Subject, mutants: list[Mut
             hasty = dataclasses.replace(options, timeout=1 + _PATIENCE * seconds, first_launch=first_launch, hasty=True)
             began = time.monotonic()
             _try(session, hasty, subject, group, setups)
-            if first and not any(mutant.fate == "unbuilt" for mutant in group):
+            hung = any(mutant.failure and mutant.failure.reason == "timeout" for mutant in group)
+            if first and not hung and not any(mutant.fate == "unbuilt" for mutant in group):
                 seen.append(time.monotonic() - began)
         if not (alive := {mutant: kernel for mutant, kernel in alive.items() if not mutant.settled}):
             return

@@ -103,7 +103,14 @@ class Capture:
 
 
 def capture(runtime: Runtime, model: ModelFile, inputs: Mapping[str, Array], scratch: Path) -> Capture:
-    plain, seen = runtime.run(model, inputs, "inspect", scratch)
+    try:
+        plain, seen = runtime.run(model, inputs, "inspect", scratch)
+    except Rejected as error:
+        try:
+            runtime.run(model, inputs, "saved", scratch)
+        except (Skip, Fault):
+            raise error from None
+        raise Fault("crash", f"it runs with the optimiser off, so suspect the optimiser: {error}") from None
 
     def run(variant: ModelFile, given: Mapping[str, Array], mode: Mode) -> tuple[Tensors, ModelOutcome]:
         try:

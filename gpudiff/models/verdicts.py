@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from onnx import NodeProto
 
+from gpudiff.models.capture import Capture
 from gpudiff.models.nodes import writes
 from gpudiff.models.regions import Judge, NodeRegion
 from gpudiff.results.model import Check
@@ -60,6 +61,7 @@ def _compare_with_file(judge: Judge, verdicts: dict[str, JudgedNode], each: Map)
     """Judges each rewrite by the nodes that it replaced, which covers a wrong optimiser and unknown fused nodes."""
     written, inputs = judge.capture.written, judge.capture.inputs
     shared = {name for name in judge.capture.tensors if name in written.producers or name in inputs}
+    shared -= {name for name in shared if _is_requantised(judge.capture, name)}
     rewrites: list[tuple[list[JudgedNode], NodeRegion]] = []
     for new in _regions(judge, shared):
         old = NodeRegion.behind(written, new.outputs, shared)
@@ -83,6 +85,16 @@ def _compare_with_file(judge: Judge, verdicts: dict[str, JudgedNode], each: Map)
                 verdict.check.remark = _stands_for(old)
         elif main.check.status == "pass":
             main.check.remark = NOT_COMPARED
+
+
+def _is_requantised(capture: Capture, name: str) -> bool:
+    """Whether the optimiser gave these codes another scale or zero point, so that they are not the file's."""
+    settings = []
+    for graph in (capture.written, capture.ran):
+        if (node := graph.producers.get(name)) is None or node.op_type != "QuantizeLinear":
+            return False
+        settings.append([capture.read(graph, x).data.tolist() for x in node.input[1:] if x in graph.constants])
+    return any(old != new for old, new in zip(*settings, strict=False))
 
 
 def _stands_for(region: NodeRegion) -> str:

@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 from support.models import CPU, OPENVINO, WEBGPU, encoder, layer_norm, normal, save_model, statuses
 
-from gpudiff.models.capture import Runtime
+from gpudiff.models.capture import Rejected, Runtime
 from gpudiff.results.nodes import CONTROL, FELL_BACK
 from gpudiff.results.summary import exit_code
 
@@ -149,3 +149,31 @@ def test_dropout_in_training_is_not_unstable(run, tmp_path):
 def test_a_model_that_gives_only_text_has_its_other_nodes_judged(run, tmp_path):
     text = "m (float[6] x) => (string[6] y) { e = Exp(x) \n y = Cast<to=8>(e) }"
     assert statuses(run(save_model(tmp_path / "m.onnx", text), devices=[CPU]), CPU) == {"e": "pass", CONTROL: "skip"}
+
+
+def test_a_model_that_runs_only_with_the_optimiser_off_is_a_failure(run, tmp_path, monkeypatch):
+    def run_unless_optimised(self, model, inputs, mode, scratch):
+        if mode != "saved":
+            raise Rejected("crash", "a fusion went wrong")
+        return real(self, model, inputs, mode, scratch)
+
+    real = Runtime.run
+    monkeypatch.setattr(Runtime, "run", run_unless_optimised)
+    (check,) = run(encoder(tmp_path / "encoder.onnx"), devices=[CPU]).checks
+    assert check.reason == "crash" and "suspect the optimiser: a fusion went wrong" in check.message
+
+
+@pytest.mark.parametrize(("x", "expected"), [(0.3, "expected 0.5 "), (0.5, None)])
+def test_codes_that_the_optimiser_rescales_are_not_taken_for_the_files(run, tmp_path, x, expected):
+    """ONNX Runtime merges the two pairs, and so drops the coarse rounding. That is harmless on its grid."""
+    text = """m (float[1] x) => (float[1] y) {
+        codes = QuantizeLinear(x, coarse, zero)
+        rounded = DequantizeLinear(codes, coarse, zero)
+        again = QuantizeLinear(rounded, fine, zero)
+        y = DequantizeLinear(again, fine, zero)
+    }"""
+    model = save_model(tmp_path / "m.onnx", text, coarse=np.float32(0.5), fine=np.float32(2**-6), zero=np.uint8(128))
+    messages = [
+        c.message for c in run(model, devices=[CPU], inputs=given(tmp_path, x=[x])).checks if c.status == "fail"
+    ]
+    assert expected in messages[0] if expected else not messages

@@ -200,6 +200,8 @@ def test_hangs_crashes_and_races_are_caught(case):
     assert fates[";"] == ("caught", "race")
     assert fate("far >> 45") == ("survived", None)
     assert fate("y - get_group_id")[0] == "caught"
+    ended = [m for m in score.mutants if m.fate != "unbuilt" and not (m.failure and m.failure.reason == "timeout")]
+    assert len(score.subjects[0].first_launches) <= len(ended)  # or each hang would lengthen the wait for the next
     assert score.exit_code == 1
 
 

@@ -60,7 +60,7 @@ def planned(case: ModelCase, scratch: Path, options: Options) -> tuple[ModelFile
         if options.dims.get(axis) != sizes[axis]:
             raise UserError(f"the inputs set '{axis}' to {sizes[axis]}, so it cannot be chosen", Place(str(file)))
     chosen = points(case, model, sizes | dict(options.dims), options.effort)
-    for kernel in case.kernels:
+    for kernel in [] if options.again else case.kernels:  # `--failed` has narrowed the sweep
         # The command's own sizes or effort may leave a runtime out, but the case must not.
         others = (point for effort in EFFORTS for point in points(case, model, {} if options.inputs else sizes, effort))
         _require_point(kernel, itertools.chain(chosen, others))

@@ -69,8 +69,10 @@ def test_a_mistake_in_one_runtime_is_an_error(cli, write, model, command, key, m
 
 def test_the_command_may_leave_a_runtime_out(run, write, model):
     runtimes = "[onnxruntime, {name: long, runtime: onnxruntime, where: sequence > 30}]"
-    results = run(write("case.yaml", CASE.replace("onnxruntime", runtimes)), devices=[CPU], dims={"sequence": 5})
+    case = write("case.yaml", CASE.replace("onnxruntime", runtimes))
+    results = run(case, devices=[CPU], dims={"sequence": 5})
     assert {check.kernel for check in results.checks} == {"onnxruntime"}
+    assert run(case, devices=[CPU], again=results.checks[:1]).checks[0] == results.checks[0]
 
 
 def test_a_listed_size_that_where_drops_is_named(run, write, model):

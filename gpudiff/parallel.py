@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 4  # beyond this they mostly wait for the interpreter
+_PIECE = 1 << 20  # elements
 
 
 def cores() -> int:
@@ -29,3 +30,9 @@ def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item
     size = -(-len(items) // threads)
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, (items[start : start + size] for start in range(0, len(items), size))))
+
+
+def in_pieces(function: Callable[[slice], Any], length: int) -> None:
+    """Calls the function on slices that cover a flat array. Threads halve the time that fresh pages take to fill."""
+    pieces = [slice(start, start + _PIECE) for start in range(0, length, _PIECE)]
+    in_shares(lambda own: [function(piece) for piece in own], pieces)

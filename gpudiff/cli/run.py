@@ -124,7 +124,8 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
 
 def _finish(options: "Options", out: Path, baseline: Path | None, note: str | None, results: "Results") -> Exit:
     """Writes and prints the results, and returns their exit code."""
-    from gpudiff.reports import folder, print_comparison, terminal
+    from gpudiff.reports import folder, terminal
+    from gpudiff.reports.changes import print_comparison
     from gpudiff.results.summary import exit_code
 
     code, comparison = exit_code(results), None

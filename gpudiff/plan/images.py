@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from gpudiff.formats import Array
 from gpudiff.languages.signature import round_up
+from gpudiff.parallel import in_pieces
 from gpudiff.plan.launch import FRONT, Buffer
 from gpudiff.plan.views import View
 
@@ -75,7 +76,7 @@ class Images:
         if first.name in contents and _fills_its_start(first):  # it may have been drawn here already
             words[: FRONT // words.itemsize] = words[(FRONT + first.end) // words.itemsize :] = fill
         else:
-            words[:] = fill
+            in_pieces(lambda piece: words[piece].fill(fill), len(words))
         for view in views:
             if (values := contents.get(view.name)) is not None:
                 view.write(memory[FRONT:], values)

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpudiff.files import write_atomically
-from gpudiff.reports.changes import print_comparison
 from gpudiff.results.model import Results
 from gpudiff.results.summary import summarise
 
 if TYPE_CHECKING:
     from gpudiff.gate import GateResult
 
-__all__ = ["print_comparison", "tell_github", "write_reports"]
+__all__ = ["tell_github", "write_reports"]
 
 
 def write_reports(results: Results, out: Path, comparison: "GateResult | None" = None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from gpudiff.backends.base import Device, find
 from gpudiff.backends.launching import Fault, Skip
 from gpudiff.formats import Array
+from gpudiff.parallel import in_pieces
 from gpudiff.plan.launch import Launch, Program
 from gpudiff.workers.arena import Arena, Arenas
 from gpudiff.workers.process import Send
@@ -89,9 +90,13 @@ def _give_back(launch: Launch, before: list[Array], after: Iterable[Array], targ
     for buffer, start, old, new in zip(launch.buffers, launch.returns, before, after, strict=True):
         needed = buffer.written or (new is not old and not np.array_equal(old.view(np.uint64), new.view(np.uint64)))
         if needed:
-            target.bytes(start, buffer.length)[:] = new
+            _copy(new, target.bytes(start, buffer.length))
         returned.append(needed)
     return tuple(returned)
+
+
+def _copy(source: Array, target: Array) -> None:
+    in_pieces(lambda piece: np.copyto(target[piece], source[piece]), len(source))
 
 
 def _or_outcome(step: Callable[..., Result], *arguments: Any) -> Result | Outcome:

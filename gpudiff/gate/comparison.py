@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from gpudiff.errors import Exit, UserError
+from gpudiff.filters import backend_of
 from gpudiff.gate.baseline import Baseline, Entry
 from gpudiff.gate.changes import Change, GateResult, Kind
 from gpudiff.gate.rules import Rules
@@ -90,8 +91,8 @@ def _new_and_unchecked(row: Row, results: Results, baseline: Baseline, everythin
         return
     backend = row.kernel.backend
     filtered = not everything and all(run.selection.devices for run in runs_of(results))
-    present = any(device.id.startswith(backend) for device in results.devices)
-    if filtered and not present and any(id_.startswith(backend) for id_ in baseline.drivers):
+    present = any(backend_of(device.id) == backend for device in results.devices)
+    if filtered and not present and any(backend_of(id_) == backend for id_ in baseline.drivers):
         yield Change("left out", "--device left out this new kernel", row.name)
     elif baseline.unchecked is None and row.kernel.case in baseline.cases:
         yield Change("left out", "no device ran this kernel, and the baseline is too old to say if it is new", row.name)

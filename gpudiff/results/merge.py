@@ -9,6 +9,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from gpudiff.errors import Place, UserError
+from gpudiff.filters import backend_of
 from gpudiff.results.model import Check, DeviceEntry, KernelEntry, Reason, Results, Selection, loosest
 from gpudiff.results.store import REPLAY, UNFINISHED, load
 
@@ -129,7 +130,7 @@ def merge(runs: Sequence[Results]) -> Merged:
             backend: advice
             for run in runs
             for backend, advice in run.missing.items()
-            if not any(device.id.startswith(backend) for device in devices)
+            if not any(backend_of(device.id) == backend for device in devices)
         },
         cases=list({case.name: case for run in runs for case in run.cases}.values()),
         kernels=_kernels(runs),
@@ -206,7 +207,7 @@ def _missing_shards(runs: Sequence[Results]) -> list[str]:
         index, total = map(int, (run.shard or "1/1").split("/"))
         for kernel in run.kernels:
             for device in run.devices:
-                if device.id.startswith(kernel.backend):
+                if backend_of(device.id) == kernel.backend:
                     split = splits[kernel.case, kernel.name, device.id]
                     split.setdefault((total, run.effort), set()).add(index)
     lacking: dict[str, set[str]] = defaultdict(set)

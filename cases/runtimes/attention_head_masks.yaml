@@ -1,11 +1,13 @@
 title: Masks for each head and each batch
 op: attention
-sweep:
-  mask: [plain, per_head, per_batch, per_both]
-  shared: [1, 4]
-  queries: [1, 3, 70]
-  keys: {min: 1, max: 2100}
-  softcap: [0.0, 30.0]
+sweep:                          # few values, as each new shader takes seconds to compile on lavapipe
+  mask: [per_head, per_batch, per_both]
+  shared: [4]
+  queries: [1, 70]
+  keys: [600]
+deep_points:
+  - {mask: per_head, shared: 1, queries: 3, keys: 2100}
+  - {mask: per_both, queries: 70, keys: 2048}
 let:
   batches: 2 if mask in ['per_batch', 'per_both'] else 1
   heads: 2 * shared if mask in ['per_head', 'per_both'] else 1

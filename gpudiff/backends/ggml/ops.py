@@ -103,6 +103,7 @@ def _cumsum(g: Builder, c: Call, x: Tensor) -> Tensor:
 
 
 def _argmax(g: Builder, c: Call, data: Tensor) -> Tensor:
+    only(c.select_last_index is None, "ties to go either way")
     *lead, cols = _rows(c, "data", data, c.axis).shape
     return g.reshaped(g.argmax(g.reshaped(data, math.prod(lead), cols)), *lead)
 

@@ -1,10 +1,11 @@
 title: A quantised cache
 op: attention
 sweep:                          # few values, as each new shader takes seconds to compile on lavapipe
-  Q: [q8_0, q4_0]
+  Q: [q8_0]
   queries: [1]
   keys: [70, 600]
 deep_points:
+  - {Q: q4_0}
   - {Q: q8_0, queries: 33, keys: 256}
   - {Q: q4_0, queries: 33, keys: 600}
   - {Q: q5_1, queries: 33, keys: 600}

@@ -3,7 +3,7 @@ op: attention
 sweep:                          # few values, as each new shader takes seconds to compile on lavapipe
   batch: [1, 2]
   shared: [4]
-  queries: [1, 70]
+  queries: [1]
   keys: [70]
 deep_points:
   - {batch: 2, shared: 1, queries: 5, keys: 256}

@@ -12,3 +12,11 @@ def test_a_transposed_view_is_one_that_swapaxes_gives():
         stored = np.empty(shape, np.uint8).swapaxes(axis, axis + 1).copy()
         wanted.add(stored.swapaxes(axis, axis + 1).strides)
     assert {swept(shape, "transposed", position, 1)[1] for position in range(2)} == wanted
+
+
+def test_padded_views_have_gaps_between_rows_or_only_between_matrices():
+    shapes = [(batch, rows, 8) for batch in range(2, 10) for rows in range(2, 10)]
+    strides = {shape: swept(shape, "padded", 0, 1)[1] for shape in shapes}
+    assert all(matrix > shape[1] * row for shape, (matrix, row, _) in strides.items())
+    dense_matrices = sum(row == 8 for _, row, _ in strides.values())
+    assert len(shapes) / 8 < dense_matrices < len(shapes) / 2

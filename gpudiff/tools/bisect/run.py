@@ -20,6 +20,7 @@ from gpudiff.errors import UserError
 from gpudiff.filters import backend_of, require_kernels, select_devices, selects_kernel, without_release
 from gpudiff.plan.setups import parse_id
 from gpudiff.results.model import Check, Results
+from gpudiff.results.nodes import WHOLE_MODEL
 from gpudiff.results.summary import Cell, summarise
 from gpudiff.results.wording import failure_tally, some, why_skipped
 from gpudiff.tools.bisect.search import changes, next_to_try, with_verdict
@@ -170,7 +171,8 @@ def _verdict(cell: Cell, fail_somewhere: set[str]) -> Behaviour:
     """Say what a release did. One that skips a check which fails on another release has no verdict."""
     if cell.failures:
         nodes = Counter(check.op or check.node or "" for check in cell.failures)
-        tally = ", ".join(f"{number} {op}" for op, number in nodes.items()) if cell.is_model else failure_tally(cell)
+        has_nodes = cell.is_model and WHOLE_MODEL not in nodes
+        tally = ", ".join(f"{number} {op}" for op, number in nodes.items()) if has_nodes else failure_tally(cell)
         return Behaviour(frozenset(nodes), f"fails: {tally}")
     if why := why_skipped(cell):
         return Behaviour(None, why)

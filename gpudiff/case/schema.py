@@ -203,7 +203,7 @@ class KernelKeys(SharedKeys, PassKeys):
 @dataclass(kw_only=True)
 class NodeKeys(Section):
     op: str
-    """An ONNX node type, after any domain: Softmax, com.microsoft.FastGelu."""
+    """An ONNX node type, after any domain: Softmax, com.microsoft.FastGelu. For ggml, a built-in op."""
     inputs: list[Expression]
     """The case's inputs, earlier nodes' outputs, or numbers, which become constants. None leaves one out."""
     outputs: str | list[str]

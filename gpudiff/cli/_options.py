@@ -34,7 +34,7 @@ timeout = click.option(
     "--timeout",
     metavar="SECONDS",
     type=float,
-    help="For each check.  [default: 30; 600 at deep]",
+    help="For each check.  [default: 30; 600 at deep, and for a model]",
 )
 jobs = click.option("--jobs", metavar="N", type=int, help="Oracle processes, up to 64.  [default: the cores]")
 releases = click.option(

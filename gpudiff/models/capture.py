@@ -103,14 +103,21 @@ class Capture:
 
 
 def capture(runtime: Runtime, model: ModelFile, inputs: Mapping[str, Array], scratch: Path) -> Capture:
+    def runs(mode: Mode) -> bool:
+        try:
+            runtime.run(model, inputs, mode, scratch)
+        except (Skip, Fault):
+            return False
+        return True
+
     try:
         plain, seen = runtime.run(model, inputs, "inspect", scratch)
     except Rejected as error:
-        try:
-            runtime.run(model, inputs, "saved", scratch)
-        except (Skip, Fault):
-            raise error from None
-        raise Fault("crash", f"it runs with the optimiser off, so suspect the optimiser: {error}") from None
+        if runs("plain"):  # it only fails to save its optimised graph, which a user never asks of it
+            raise NotCaptured(str(error)) from None
+        if runs("saved"):
+            raise Fault("crash", f"it runs with the optimiser off, so suspect the optimiser: {error}") from None
+        raise
 
     def run(variant: ModelFile, given: Mapping[str, Array], mode: Mode) -> tuple[Tensors, ModelOutcome]:
         try:

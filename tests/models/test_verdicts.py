@@ -151,16 +151,27 @@ def test_a_model_that_gives_only_text_has_its_other_nodes_judged(run, tmp_path):
     assert statuses(run(save_model(tmp_path / "m.onnx", text), devices=[CPU]), CPU) == {"e": "pass", CONTROL: "skip"}
 
 
-def test_a_model_that_runs_only_with_the_optimiser_off_is_a_failure(run, tmp_path, monkeypatch):
-    def run_unless_optimised(self, model, inputs, mode, scratch):
-        if mode != "saved":
-            raise Rejected("crash", "a fusion went wrong")
+def reject(monkeypatch, *modes):
+    def run_unless_rejected(self, model, inputs, mode, scratch):
+        if mode in modes:
+            raise Rejected("crash", "it went wrong")
         return real(self, model, inputs, mode, scratch)
 
     real = Runtime.run
-    monkeypatch.setattr(Runtime, "run", run_unless_optimised)
+    monkeypatch.setattr(Runtime, "run", run_unless_rejected)
+
+
+def test_a_model_that_runs_only_with_the_optimiser_off_is_a_failure(run, tmp_path, monkeypatch):
+    reject(monkeypatch, "inspect", "plain")
     (check,) = run(encoder(tmp_path / "encoder.onnx"), devices=[CPU]).checks
-    assert check.reason == "crash" and "suspect the optimiser: a fusion went wrong" in check.message
+    assert check.reason == "crash" and "suspect the optimiser: it went wrong" in check.message
+
+
+def test_a_runtime_that_cannot_save_its_optimised_graph_is_not_blamed(run, tmp_path, monkeypatch):
+    """ONNX Runtime 1.20 runs a 4-bit MatMul, but fails to save what it made of it."""
+    reject(monkeypatch, "inspect")
+    (check,) = run(encoder(tmp_path / "encoder.onnx"), devices=[CPU]).checks
+    assert check.status == "skip" and "it went wrong" in check.reason
 
 
 @pytest.mark.parametrize(("x", "expected"), [(0.3, "expected 0.5 "), (0.5, None)])

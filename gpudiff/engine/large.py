@@ -1,10 +1,14 @@
 """One check beyond 2^31 elements for each kernel whose ranges allow it, or the reason why there is none."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from gpudiff.backends.launching import Skip
 from gpudiff.case import Case, Kernel
+from gpudiff.case.schema import Range
+from gpudiff.engine.large_source import enlarge
 from gpudiff.engine.options import Options
 from gpudiff.engine.session import Session
 from gpudiff.engine.tasks import Task, in_shard
@@ -21,11 +25,8 @@ from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, check_id, parse_id, patterns
 from gpudiff.results import model
 
-_CAUSE = "An input has {:,} elements, so offsets must be computed in 64 bits"
-
-
-class _NotRun(Exception):
-    """The large check did not run, and the message says why."""
+_CAUSE = "An input has {:,} elements, so offsets must be computed in 64 bits, or the case must end sooner"
+_ON_THE_CPU = 1 << 26  # elements, which only a lowered threshold stays under
 
 
 def check_large(session: Session, cases: Iterable[Case], results: model.Results, options: Options) -> None:
@@ -41,8 +42,8 @@ def check_large(session: Session, cases: Iterable[Case], results: model.Results,
         case, kernel = kernels[key]
         if ways := _ways(case, kernel, options):
             try:
-                results.checks.append(_check(session, case, kernel, devices[0], ways, options))
-            except (_NotRun, UserError) as why:  # an argument may have no value at so large a size
+                results.checks.append(_check(session, case, kernel, devices, ways, options))
+            except (Skip, UserError) as why:  # an argument may have no value at so large a size, or not fit its type
                 record.not_large = str(why)
 
 
@@ -58,23 +59,28 @@ def _pattern(case: Case) -> str:
 
 
 def _check(
-    session: Session, case: Case, kernel: Kernel, device: str, ways: list[Enlargement], options: Options
+    session: Session, case: Case, kernel: Kernel, devices: list[str], ways: list[Enlargement], options: Options
 ) -> model.Check:
-    if not kernel.is_function:
-        raise _NotRun("only Python kernels run there")
+    device = devices[0] if kernel.is_function else _compiling(session, case, kernel, devices, options)
     if options.effort == "quick" and not options.only:
-        raise _NotRun("--effort quick leaves it out")
+        raise Skip("--effort quick leaves it out")
     if (way := next(_repeating(case, kernel, ways), None)) is None:
-        raise _NotRun("no output has rows that the op treats apart, and that are small enough to judge")
-    if condition := way.scope(case).on(kernel, None).unmet(case.where + kernel.where):  # on an output's shape
-        raise _NotRun(f"so large a point does not meet `{condition.text}`")
+        rows = "rows" if kernel.is_function else "outermost rows"
+        raise Skip(f"no output has {rows} that the op treats apart, and that are small enough to judge")
+    info = None if kernel.is_function else session.info(device)
+    if condition := way.scope(case).on(kernel, info).unmet(case.where + kernel.where):  # on an output's shape
+        raise Skip(f"so large a point does not meet `{condition.text}`")
     task = Task(sized(case, Setup(way.small(), _pattern(case))), [(kernel.name, device)], way)
     (trial,) = session.trials(case, [task], options)
     if not trial.attempts:
-        raise _NotRun("`where` leaves out the small point that it would repeat")
+        raise Skip("`where` leaves out the small point that it would repeat")
     check = trial.attempts[0].check
     if check.status == "skip" or check.reason == "timeout":
-        raise _NotRun(check.message or check.reason)
+        raise Skip(check.message or check.reason)
+    if not kernel.is_function:
+        if check.status == "fail":  # already at the small point
+            return check
+        enlarge(session, trial, way, options)
     check.id, check.point = check_id(case, kernel, Setup(way.point, task.setup.values), device), way.point
     check.size = sum(view.size for view in way.scope(case).inputs().values())
     if check.status == "fail":
@@ -83,6 +89,20 @@ def _check(
         check.message = "\n".join([f"{first}{place}. {_CAUSE.format(large.largest(case, way.point))}", *rest])
         check.remark = None
     return check
+
+
+def _compiling(session: Session, case: Case, kernel: Kernel, devices: list[str], options: Options) -> str:
+    """Chooses the device for a kernel that is no Python function."""
+    if kernel.backend not in large.COMPILED:
+        raise Skip("only PyTorch, CUDA and OpenCL kernels run there")
+    infos = [info for info in map(session.info, devices) if not info.is_simulator]
+    if not (able := [info.id for info in infos if info.hardware or large.THRESHOLD < _ON_THE_CPU]):
+        raise Skip("it needs a GPU")
+    # Most such kernels index with an int, and an open range is no promise to go beyond that.
+    is_open = any(isinstance(span, Range) and span.is_open for span in case.sweep.values())
+    if is_open and options.effort != "deep" and not options.only:
+        raise Skip("with a range that has no `max`, only --effort deep goes there")
+    return able[0]
 
 
 def _repeating(case: Case, kernel: Kernel, ways: list[Enlargement]) -> Iterator[Enlargement]:
@@ -95,7 +115,7 @@ def _repeating(case: Case, kernel: Kernel, ways: list[Enlargement]) -> Iterator[
             completed = _with_outputs(case, way)
         except UserError:  # the op cannot take a part of its inputs, as where one holds indices into another
             continue
-        if completed.repeated:
+        if completed.repeated and (kernel.is_function or completed.is_outermost):
             yield completed
 
 
@@ -108,6 +128,7 @@ def _with_outputs(case: Case, way: Enlargement) -> Enlargement:
     halves = {name: [x, x] if (axis := axes[name]) is None else np.split(x, 2, axis) for name, x in data.items()}
     first, second = (_outputs(one, {name: pair[i] for name, pair in halves.items()}) for i in (0, 1))
     shapes, repeated = {}, []
+    outer = [data[name].shape[:axis] for name, axis in axes.items() if axis]
     for name, together in _outputs(two, data).items():
         axis = _doubled(first[name].shape, together.shape)
         if _repeated(first[name].shape, axis, 2) != together.shape:
@@ -117,7 +138,9 @@ def _with_outputs(case: Case, way: Enlargement) -> Enlargement:
             apart, slack = np.concatenate([first[name], second[name]], axis), 1e-9 * np.abs(together).mean()
             if np.allclose(apart, together, rtol=1e-9, atol=np.nan_to_num(slack, posinf=0), equal_nan=True):
                 repeated.append(name)
-    return way._replace(shapes=shapes, repeated=tuple(repeated))
+                outer.append(together.shape[:axis])
+    is_outermost = all(math.prod(shape) == 1 for shape in outer)
+    return way._replace(shapes=shapes, repeated=tuple(repeated), is_outermost=is_outermost)
 
 
 def _input_axes(one: Scope, two: Scope, way: Enlargement) -> dict[str, int | None] | None:

@@ -7,17 +7,20 @@ the op treats that axis's rows apart. The period is no power of two, so a wrappe
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
 from gpudiff.formats import Shape
+from gpudiff.plan.launch import Launch
 from gpudiff.plan.scope import Scope
 
 THRESHOLD = 1 << 31  # elements
 ORDINARY = 1 << 20  # the most in one input of the other checks, where a range goes past the threshold
 MAX_PERIOD = 1 << 22  # the most in one input of the small point
+COMPILED = ("cuda", "opencl")  # the backends that get the check, besides Python
 _BEYOND = 1 / 32  # the share of the rows that should start past it
 _PERIODS, _TILE = (1021, 61, 7, 3), 1 << 18  # primes; and elements, above which a shorter period is taken
 _CHOICES = 8  # of the lists' values
@@ -31,6 +34,7 @@ class Enlargement(NamedTuple):
     period: int
     shapes: Mapping[str, Shape] = {}  # of the outputs, once the op has given them
     repeated: tuple[str, ...] = ()  # the outputs that repeat too, and so can be judged
+    is_outermost: bool = False  # every tensor that repeats does so along its first axis that is longer than 1
 
     @property
     def periods(self) -> int:
@@ -43,6 +47,12 @@ class Enlargement(NamedTuple):
         scope = unlimited(case, self.point)
         scope.shapes.update(self.shapes)
         return scope
+
+
+class LargeLaunch(Launch):
+    """A large point's dispatches, with a small point's buffers."""
+
+    growth: dict[str, int] = {}  # noqa: RUF012  # the bytes that the device adds to each buffer, by repeating it
 
 
 def unlimited(case: Case, point: Point) -> Scope:
@@ -83,16 +93,15 @@ def of_point(case: Case, point: Point) -> Iterator[Enlargement]:
 
 
 def host_ranges(case: Case) -> dict[str, Range]:
-    """Return the ranges for ordinary checks. One that takes a Python kernel past the threshold by itself ends early."""
+    """Return the ranges for ordinary checks. One that takes a kernel past the threshold by itself ends early."""
     ranges = {name: span for name, span in case.sweep.items() if isinstance(span, Range)}
-    if all(kernel.backend != "python" for kernel in case.kernels):
-        return ranges
+    kernels = [kernel for kernel in case.kernels if kernel.backend in ("python", *COMPILED)]
     for name, span in ranges.items():
-        if span.is_open:  # the planner ends it
+        if span.is_open or not kernels:  # the planner ends an open one
             continue
-        most = max(largest(case, _point(case, choice, 0) | {name: span.max}) for choice in _choices(case))
-        if most > THRESHOLD:
-            ranges[name] = dataclasses.replace(span, max=_inside(span, span.max * ORDINARY // most))
+        end = max((_point(case, choice, 0) | {name: span.max} for choice in _choices(case)), key=partial(largest, case))
+        if is_large(case, end) and any(kernel.backend == "python" or _takes(case, kernel, end) for kernel in kernels):
+            ranges[name] = dataclasses.replace(span, max=_inside(span, span.max * ORDINARY // largest(case, end)))
     return ranges
 
 

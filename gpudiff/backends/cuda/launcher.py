@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudiff.backends import repeating
 from gpudiff.backends.cuda import racecheck
 from gpudiff.backends.cuda.nvrtc import build
 from gpudiff.backends.launching import OUT_OF_MEMORY, BaseLauncher, Buffers, Changes, Driver, Fault, Json, Skip, slug
@@ -105,17 +106,39 @@ class Launcher(BaseLauncher):
             for name, argument in step["arguments"].items()
             if "constants" in argument
         }
+        if "growth" in request:
+            return self._run_large(request, compiled, buffers, constants)
         whole, offsets, copies = self.staging.hold(buffers | constants, front)
         _call(self.driver.cuMemcpyHtoDAsync(self.base, whole.ctypes.data, len(whole), 0))
+        self._launch_passes(compiled, steps, {name: self.base + offset for name, offset in offsets.items()})
+        _call(self.driver.cuMemcpyDtoHAsync(whole.ctypes.data, self.base, len(whole), 0))
+        return [(name, copies[name]) for name in buffers]
+
+    def _run_large(self, request: Json, compiled: list[Any], buffers: Buffers, constants: Buffers) -> Changes:
+        """After an exception the process ends, which frees the memory."""
+        driver = self.driver
+        memory = repeating.Blocks(
+            allocate=lambda size: int(_call(driver.cuMemAlloc(size))),
+            write=lambda block, at, data: _call(driver.cuMemcpyHtoD(block + at, data.ctypes.data, len(data))),
+            copy=lambda block, to, at, size: _call(driver.cuMemcpyDtoD(block + to, block + at, size)),
+            read=lambda block, at, data: _call(driver.cuMemcpyDtoH(data.ctypes.data, block + at, len(data))),
+        )
+        blocks = repeating.grown(memory, request, buffers | constants)
+        self._launch_passes(compiled, request["passes"], {name: at + request["front"] for name, at in blocks.items()})
+        repeating.wait(self.finish, is_hardware=True)
+        changes = repeating.last_repeats(memory, request, buffers, blocks)
+        for block in blocks.values():
+            self._free(driver.cuMemFree, block)
+        return changes
+
+    def _launch_passes(self, compiled: list[Any], steps: list[Json], addresses: dict[str, int]) -> None:
         for i, (kernel, step) in enumerate(zip(compiled, steps, strict=True)):
             values = []
             for name, argument in step["arguments"].items():
-                part = offsets.get(argument.get("buffer", f"constants {i} {name}"))
-                address = 0 if part is None else self.base + part + argument.get("offset", 0)
+                start = addresses.get(argument.get("buffer", f"constants {i} {name}"))
+                address = 0 if start is None else start + argument.get("offset", 0)
                 values.append(argument.get("value", address.to_bytes(8, "little")))
             self._launch(kernel, step, values)
-        _call(self.driver.cuMemcpyDtoHAsync(whole.ctypes.data, self.base, len(whole), 0))
-        return [(name, copies[name]) for name in buffers]
 
     def finish(self) -> None:
         self.staging.clear()
@@ -147,7 +170,7 @@ class Launcher(BaseLauncher):
         if math.prod(size) > limit or size[2] > 64:
             raise Skip(f"a group of {list(size)} is over the device's limit for this kernel, {limit}")
         if any(map(int.__gt__, groups, _MAX_GRID)):
-            raise Skip("the launch is over the device's limit of 65,535 groups along y or z")
+            raise Skip("the launch is over the device's limit of 65,535 groups along y or z, or 2^31 along x")
         if shared > self.about["local_memory"]:
             raise Skip(f"{shared:,} bytes of shared memory are over the device's {self.about['local_memory']:,}")
         if shared > 48 << 10:  # more than this must be asked for

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.backends import launching
+from gpudiff.backends import launching, repeating
 from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Driver, Fault, Json, Skip, Software, slug
 from gpudiff.backends.opencl.memory import DeviceMemory, ExactMemory, HostMemory
 from gpudiff.backends.opencl.oclgrind import MAX_BYTES, MAX_THREADS, Log
@@ -203,6 +203,8 @@ class Launcher(BaseLauncher):
         if sum(map(len, buffers.values())) > self.about["max_buffer"]:
             raise Skip(f"the tensors are over the device's limit of {self.about['max_buffer']:,} bytes for a buffer")
         passes = list(zip(compiled, request["passes"], strict=True))
+        if "growth" in request:
+            return self._run_large(request, passes, buffers)
         if self.log:
             passes = passes[:1] if request["sampled"] else passes  # a later one would read what was never written
             threads = max((_simulated_threads(step, request["sampled"]) for _, step in passes), default=0)
@@ -214,6 +216,28 @@ class Launcher(BaseLauncher):
             for kernel, step in passes:
                 self._enqueue(kernel, step, [self._argument(each, bound) for each in step["arguments"].values()])
             return self.memory.download().items()
+
+    def _run_large(self, request: Json, passes: list[tuple[Any, Json]], buffers: Buffers) -> Changes:
+        """A driver's refusal is a skip, since OpenCL has no way to ask how large a launch may be."""
+        cl, front, copy = self.cl, request["front"], partial(self.cl.enqueue_copy, self.queue)
+        memory = repeating.Blocks(
+            allocate=partial(cl.Buffer, self.context, cl.mem_flags.READ_WRITE),
+            write=lambda block, at, data: copy(block, data, dst_offset=at),
+            copy=lambda block, to, at, size: copy(block, block, dst_offset=to, src_offset=at, byte_count=size).wait(),
+            read=lambda block, at, data: copy(data, block, src_offset=at),
+        )
+        if any(max(_threads(step)) >= 1 << 31 for _, step in passes):
+            raise Skip("it would have 2^31 threads along an axis, and drivers count those in 32 bits")
+        try:
+            blocks = repeating.grown(memory, request, buffers)
+            bound = {name: block[front:] for name, block in blocks.items()}
+            for kernel, step in passes:
+                self._enqueue(kernel, step, [self._argument(each, bound) for each in step["arguments"].values()])
+                repeating.wait(self.finish, self.about["hardware"])
+        except cl.Error as error:
+            raise Skip(f"the driver refuses so large a launch: {error}") from None
+        with self._driver_errors():
+            return repeating.last_repeats(memory, request, buffers, blocks)
 
     def finish(self) -> None:
         with self._driver_errors():
@@ -243,7 +267,7 @@ class Launcher(BaseLauncher):
 
     def _enqueue(self, kernel: Any, step: Json, arguments: list[Any]) -> None:
         size, info = step["group_size"], self.cl.kernel_work_group_info
-        threads = [groups * each for groups, each in zip(step["groups"], size or (1, 1, 1), strict=True)]
+        threads = _threads(step)
         for i, argument in enumerate(arguments):
             kernel.set_arg(i, argument)
         limit = kernel.get_work_group_info(info.WORK_GROUP_SIZE, self.device)
@@ -256,6 +280,10 @@ class Launcher(BaseLauncher):
         axes = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
         if all(threads):
             self.cl.enqueue_nd_range_kernel(self.queue, kernel, threads[:axes], size and size[:axes])
+
+
+def _threads(step: Json) -> list[int]:
+    return [groups * each for groups, each in zip(step["groups"], step["group_size"] or (1, 1, 1), strict=True)]
 
 
 def _simulated_threads(step: Json, is_sampled: bool) -> int:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from gpudiff.backends import plain
 from gpudiff.backends.launching import Buffers, Json
 from gpudiff.backends.plain import program
+from gpudiff.plan.large import LargeLaunch
 from gpudiff.plan.launch import Launch
 
 __all__ = ["program", "requests"]
 
 
 def requests(launch: Launch, device: str, buffers: Buffers) -> Iterator[Json]:
-    return (request | {"sampled": launch.sampled} for request in plain.requests(launch, device, buffers))
+    more = {"sampled": launch.sampled} | ({"growth": launch.growth} if isinstance(launch, LargeLaunch) else {})
+    return (request | more for request in plain.requests(launch, device, buffers))

@@ -13,6 +13,8 @@ from gpudiff.plan.bind import dispatches
 from gpudiff.plan.large import Enlargement, LargeLaunch
 from gpudiff.plan.scope import Scope
 
+_MAX_GROUPS = 65535  # along y and z: CUDA's limit, which OpenCL drivers may share without saying so
+
 
 def enlarge(session: Session, trial: Trial, way: Enlargement, options: Options) -> None:
     """Runs the large launch, and judges its last repeat in place of the trial's own answer. Raises Skip."""
@@ -52,6 +54,8 @@ def _launch(attempt: Attempt, scope: Scope, periods: int) -> LargeLaunch:
     if (total := small.nbytes + sum(growth.values())) > attempt.device.max_buffer:
         raise Skip(f"its tensors would take {total / 2**30:,.1f} GiB, which is over the device's limit")
     steps = dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(small.buffers)})
+    if any(max(step.groups[1:]) > _MAX_GROUPS for step in steps):
+        raise Skip(f"it would have over {_MAX_GROUPS:,} groups along y or z")
     return LargeLaunch(small.kernel, small.buffers, [], steps, None, growth=growth)
 
 

@@ -35,9 +35,9 @@ def lowered(monkeypatch):
 
 @pytest.fixture
 def case(write):
-    def case(*entries, sweep="rows: {min: 1, max: 5000}, cols: [64]", x="shape: [rows, cols]", where="[]"):
+    def case(*entries, sweep="rows: {min: 1, max: 5000}, cols: [64]", x="shape: [rows, cols]", where="[]", z=1):
         write("relu.cl", SOURCE)
-        launch = "source: relu.cl, threads: [x.dim(0)], args: {n: x.size, cols: x.dim(1)}"
+        launch = f"source: relu.cl, threads: [x.dim(0), 1, {z}], args: {{n: x.size, cols: x.dim(1)}}"
         return write(
             "relu.yaml",
             f"""
@@ -78,6 +78,8 @@ def test_only_the_large_check_finds_a_wrapped_offset_and_it_replays(case, run):
     [
         ({"x": "shape: [cols, rows]"}, "outermost rows"),
         ({"where": "[x.size < 30000]"}, ""),
+        ({"z": "1 if rows < 100 else 70000"}, "groups along y or z"),
+        ({"x": "shape: [rows, cols], layout: {slack: 4}"}, "x is not dense"),
         ({"sweep": "rows: {min: 1}, cols: [64]"}, "only --effort deep"),
     ],
 )

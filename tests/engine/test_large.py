@@ -5,6 +5,7 @@ import torch
 
 import gpudiff
 from gpudiff.plan import large
+from tests.support.large import beyond, lower_threshold
 
 KERNELS = """
     import torch
@@ -29,9 +30,7 @@ KERNELS = """
 
 @pytest.fixture(autouse=True)
 def lowered(monkeypatch):
-    monkeypatch.setattr(large, "THRESHOLD", 1 << 15)
-    monkeypatch.setattr(large, "ORDINARY", 1 << 10)
-    monkeypatch.setattr(large, "_TILE", 1 << 9)
+    lower_threshold(monkeypatch)
 
 
 @pytest.fixture
@@ -52,10 +51,6 @@ def case(write):
         )
 
     return case
-
-
-def beyond(results):
-    return {check.kernel: check for check in results.checks if check.size > large.THRESHOLD}
 
 
 def test_only_the_large_check_finds_a_wrapped_offset_and_it_replays(case, run):

@@ -6,6 +6,7 @@ from gpudiff.backends import repeating
 from gpudiff.backends.launching import Fault, Skip
 from gpudiff.plan import large
 from tests.support import POCL
+from tests.support.large import beyond, lower_threshold
 
 SOURCE = """
     #define ROWS(name, SIZE, FROM, TO) \\
@@ -28,9 +29,7 @@ SOURCE = """
 
 @pytest.fixture(autouse=True)
 def lowered(monkeypatch):
-    monkeypatch.setattr(large, "THRESHOLD", 1 << 15)
-    monkeypatch.setattr(large, "ORDINARY", 1 << 10)
-    monkeypatch.setattr(large, "_TILE", 1 << 9)
+    lower_threshold(monkeypatch)
 
 
 @pytest.fixture
@@ -51,10 +50,6 @@ def case(write):
         )
 
     return case
-
-
-def beyond(results):
-    return {check.kernel: check for check in results.checks if check.size > large.THRESHOLD}
 
 
 def test_only_the_large_check_finds_a_wrapped_offset_and_it_replays(case, run):

@@ -195,7 +195,7 @@ class Bounded(ArrayMethods):
         if method == "__call__":
             if not kwargs and not self.discrete and (found := RULES.get(ufunc.__name__)):  # most calls, so kept short
                 return found(*map(self.lift, args))
-            return self._apply(ufunc.__name__, ufunc, args, kwargs, elementwise=True)
+            return self._apply(ufunc.__name__, ufunc, args, kwargs, elementwise=ufunc is not np.matmul)
         if method == "outer":
             a, b = args
             return ufunc(np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b, **kwargs)

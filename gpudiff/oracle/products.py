@@ -128,7 +128,7 @@ def matmul(a: Any, b: Any) -> Bounded:
         left, right = map(np.asarray, (a, b))
         if left.dtype.kind in "iub" and right.dtype.kind in "iub":
             return Bounded((a if isinstance(a, Bounded) else b).model, _integer_product(left, right))
-    return contract(np.matmul, a, b, terms=a.shape[-1] if a.ndim else 0, axes=[[-1], [-min(np.ndim(b), 2)]])
+    return contract(np.matmul, a, b, terms=np.shape(a)[-1] if np.ndim(a) else 0, axes=[[-1], [-min(np.ndim(b), 2)]])
 
 
 @rule("einsum")

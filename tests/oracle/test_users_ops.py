@@ -11,6 +11,7 @@ import scipy.special
 from numpy import zeros
 from support.emulation import as_input, fails, judge, passes
 
+import gpudiff
 from gpudiff import formats
 from gpudiff.errors import UserError
 from gpudiff.ops import Op
@@ -289,3 +290,28 @@ def test_a_tie_picks_the_same_values_from_what_it_ranked(axis):
     x = np.float32([[1, 5, 5], [1, 5, 0]])
     expected = np.flip(np.sort(x, axis), axis)
     assert passes(lambda x: np.take_along_axis(x, np.argsort(-x, axis), axis), expected, x=x)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda a, b: a @ b,
+        lambda a, b: np.matmul(a, b),
+        lambda a, b: np.dot(a, b),
+        lambda a, b: np.einsum("ik,kj", a, b),
+        lambda a, b: np.tensordot(a, b, 1),
+        lambda a, b: (a[..., None] * b).sum(1, dtype=np.int32),
+    ],
+)
+def test_a_product_of_integers_is_exact(product):
+    a, b = np.full((2, 4000), 255, np.int32), np.full((4000, 3), 255, np.int32)
+    assert gpudiff.check(a @ b, product, a, b).status == "pass"
+    assert gpudiff.check(a @ b + 1, product, a, b).status == "fail"
+
+
+@pytest.mark.parametrize("op", ["matmul_integer", "conv_integer"])
+def test_a_built_in_product_of_integers_is_exact(op):
+    shapes = [(1, 4000), (4000, 1), (1, 1)] if op == "matmul_integer" else [(1, 4000, 1), (1, 4000, 1), (1, 1, 1)]
+    a, b, y = (np.full(shape, 255, np.uint8) for shape in shapes)
+    right = y.astype(np.int32) * 255 * 4000
+    assert [gpudiff.check(right + off, op, a, b).status for off in (0, 1)] == ["pass", "fail"]

@@ -191,3 +191,15 @@ def test_what_has_no_budget_is_refused(reference, words):
     x = example(torch.float32)
     with pytest.raises(gpudiff.UserError, match=words):
         gpudiff.check(x + 1, reference, x)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+def test_a_long_image_may_round_its_coordinates_to_f32(mode):
+    def resized(x):
+        return F.interpolate(x, (3, 5111), mode=mode)
+
+    x = example(torch.float32, 1, 1, 3, 4700)
+    y, grad = eager(resized, x)
+    assert gpudiff.check((y, grad), with_gradient(resized), x).status == "pass"
+    for wrong in ((y * 1.01, grad), (y, grad * 1.01), (y.roll(1, -1), grad)):
+        assert gpudiff.check(wrong, with_gradient(resized), x).status == "fail"

@@ -136,6 +136,16 @@ def _moved_in_doubt(call: AtenCall, places: Array, numbers: Array) -> Any:
     return np.where(open_ & doubtful.any(dim, keepdims=True), 2 * largest + np.abs(x.value) + x.spread, 0)
 
 
+def either_nearest(call: AtenCall, result: Bounded) -> Bounded:
+    """Leaves a pixel unjudged where its coordinate is so near a whole number that f32 and f64 choose differently."""
+    (x,) = call.data
+    marks = np.random.default_rng(0).integers(1 << 12, size=x.shape)
+    in_f32, in_f64 = (call.run([marks.astype(dtype)])[0] for dtype in (np.float32, np.float64))
+    if np.array_equal(in_f32, in_f64) or not _erratic():
+        return result
+    return Bounded(call.model, result.value, result.spread + np.where(in_f32 != in_f64, np.inf, 0))
+
+
 def _erratic() -> bool:
     """Notes that no simulation is typical. Returns whether this evaluation has bounds to widen."""
     trace().erratic = True
@@ -212,8 +222,18 @@ def probed(call: AtenCall) -> list[Any]:
         moves = [
             np.inf if np.ndim(value) == call.data[0].ndim else move for value, move in zip(values, moves, strict=True)
         ]
+    if "upsample" in call.name:
+        moves[0] = moves[0] + _from_coordinates(call, values[0])
     pointwise = torch.Tag.pointwise in call.op.tags
     return [_estimated(model, *pair, pointwise) for pair in zip(values, moves, strict=True)]
+
+
+def _from_coordinates(call: AtenCall, result: Array) -> float:
+    """Returns how far an interpolation moves when its coordinates, which grow with the image, are rounded once."""
+    given = call.data[0].value
+    image = result if call.name.endswith("backward") else given
+    largest = max(np.abs(each).max(initial=0, where=np.isfinite(each)) for each in (given, result))
+    return float(call.model.arithmetic.unit * sum(image.shape[2:]) * largest)
 
 
 def _or_nan(run: Callable[..., list[Any]], data: list[Array]) -> list[Any]:

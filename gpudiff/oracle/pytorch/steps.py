@@ -37,7 +37,8 @@ def evaluate(call: AtenCall, step: Step) -> Any:
     if name in generic.FACTORIES or not call.operands or (integers and name not in formulas.RANKINGS):
         return _in_float64(call, step).run()
     if name not in formulas.FORMULAS:
-        return _by_family(call, step)
+        result = _by_family(call, step)
+        return generic.either_nearest(call, result) if "upsample_nearest" in name else result
     notes = trace()
     erratic, result = notes.erratic, formulas.FORMULAS[name](*call.args, **call.kwargs)
     notes.erratic = erratic if name in formulas.SMOOTH else notes.erratic

@@ -52,7 +52,7 @@ def test_a_failure_is_shrunk_and_reads_as_on_the_command_line(project, cli):
     (project / "add.yaml").write_text(
         CASE.replace("[5, 70]", "{min: 1, max: 128}").replace("OFF: 1}}", "OFF: (n>110)}}")
     )
-    shown = entries(r"(?m)^LABEL: (.*)", run_pytest(project, "--gpudiff", "-k", "more").stdout)
+    shown = entries(r"(?m)^LABEL: (.*)", run_pytest(project, "--gpudiff", "-k", "more", "-rN").stdout)
     assert shown == entries(r"(?m)^  LABEL +(.*)", cli("run", "-k", "more", "--device", "opencl:pocl").output)
     assert "/n=111/" in dict(shown)["replay"]
 

@@ -44,7 +44,7 @@ TRUTH = {
         "(broadcast % 2 and cols > 1 and (rows > 1 and not broadcast & 2 or batch > 1 and not broadcast & 4))"
         " or (broadcast & 2 and rows > 1 and batch > 1 and not broadcast & 4)"
     ),
-    "add/shared-offset": Truth("layout != 'dense'", {}, ("reads outside b",)),
+    "add/shared-offset": Truth("layout != 'dense'", {}, ("reads outside b", "the wrong values are all 9.99985e+29")),
     # Only the place along the last axis loses its stride, in all three tensors.
     "add/unit-step": Truth(
         "cols > 1 and layout in ('transposed', 'permuted', 'stepped')",
@@ -124,7 +124,7 @@ TRUTH = {
         shows=(MOVED,),
     ),
     "rms_norm/half-square": Truth(shows=OVERFLOW, needs=("huge", "outlier")),
-    "rms_norm/half-partials": Truth(shows=OVERFLOW, needs=("huge", "large")),
+    "rms_norm/half-partials": Truth(shows=OVERFLOW, needs=("huge", "large", "vast")),
     # One term of 257 is inside f16's roundings on ordinary inputs, so luck decides how far this shrinks.
     "rms_norm/halving": Truth("-(-cols // 128) in (3, 5, 6, 7)", shows=(FACTOR,)),
     "rotary/reloaded": Truth(smallest={}, shows=("wrong only in the second half along axis 3",)),

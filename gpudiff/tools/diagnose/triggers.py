@@ -50,14 +50,14 @@ def triggers(bench: Bench) -> Iterator[str]:
         yield f"fails only {', '.join(only)}"
     # Whether a pattern fails is partly luck, so this says what was seen and no more.
     if VALUES in factors:
-        yield f"seen with {_listed(bench, VALUES)} inputs, not with {bench.space.choices[VALUES][0]} ones"
+        yield f"seen with {_listed(bench, VALUES, _LISTED)} inputs, not with {bench.space.choices[VALUES][0]} ones"
 
 
-def _listed(bench: Bench, factor: str) -> str:
+def _listed(bench: Bench, factor: str, most: int | None = None) -> str:
     counts = Counter(factors_of(check)[factor] for check in bench.having("fail"))
-    words = sorted((value for value, _ in counts.most_common(_LISTED)), key=lambda v: bench.space.rank(factor, v))
-    *most, last = [*words, "other"] if len(counts) > _LISTED else words
-    return f"{', '.join(most)} or {last}" if most else last
+    words = sorted((value for value, _ in counts.most_common(most)), key=lambda v: bench.space.rank(factor, v))
+    *first, last = [*words, "other"] if len(counts) > len(words) else words
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def _meets(check: Check, found: list[Condition]) -> bool:

@@ -1,6 +1,6 @@
 """Real ONNX models: how many of their nodes are judged, whether planted faults are placed, and how fast.
 
-See docs/models.md. Each MODEL is an .onnx file, named by its folder.
+See docs/detection.md and docs/speed.md. Each MODEL is an .onnx file, named by its folder.
 """
 
 import random

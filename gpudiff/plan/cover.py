@@ -54,6 +54,7 @@ _RAGGED_ATTEMPTS = 30  # to meet `where`, which may allow no ragged size
 _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
 _TINY = (3, 5, 7, 9)
 _FIXED_WORK = 8  # the efforts allow for this much beside the ranges' product
+_OPEN_SIZE = 256  # the most inputs for an open range, in multiples of the effort's elements or of the fixed axes
 _IMPOSSIBLE_WORK = 1 << 30  # a pair of sizes with this product would pass the limit for a tensor
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 Assignment = dict[str, Any]
@@ -180,8 +181,9 @@ class _Cover:
         self.open = {name for name, span in self.spans.items() if span.is_open}
         self.least = {name: max(span.min, min(span.multiple_of, span.max)) for name, span in self.spans.items()}
         self.spans |= {name: self._closed(name) for name in self.open}
-        if self.open:  # nothing else limits their product, and a fixed axis multiplies it
-            self.effort = self.effort._replace(work=self.effort.work // max(1, self._fixed_work() // _FIXED_WORK))
+        self.fixed = self._fixed_work() if self.open else 1
+        # Nothing else limits the product of open ranges, and a fixed axis multiplies it.
+        self.effort = self.effort._replace(work=self.effort.work // max(1, self.fixed // _FIXED_WORK))
         self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
         self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case, decisive=False)), LAYOUT: list(layouts(case))}
         self.factors |= self.lists | self.ranges
@@ -351,13 +353,21 @@ class _Cover:
         for attempt in range(attempts):
             row = self._filled(goal, attempt, shrink=len(found))
             if self._holds(row):
-                found.append((sum([view.size for view in self._scope(row).inputs().values()]), row))
+                found.append((self._size(row), row))
                 if found[-1][0] <= self.effort.elements or len(found) == (6 if self.ranges else 1):
                     break
         size, row = min(found, key=lambda pair: pair[0], default=(0, {}))
+        # An open range promises only what the effort affords, and `where` may tie a long axis to others.
+        insist = insist and not (self.open & goal.keys() and size > _OPEN_SIZE * max(self.effort.elements, self.fixed))
         if row and (insist or not self.ranges or size <= self.effort.elements):
             self._note(row)
             self.made.append(Setup(self._point(row), row[VALUES], row[LAYOUT], size))
+
+    def _size(self, row: Assignment) -> int:
+        scope = self._scope(row)
+        if self.open:  # a size that the case does not name is not its mistake
+            scope.max_bytes = math.inf
+        return sum([view.size for view in scope.inputs().values()])
 
     def _filled(self, goal: Assignment, attempt: int, shrink: int) -> Assignment:
         """Complete the goal to a row, giving the other factors the values that cover the most new pairs."""

@@ -110,6 +110,35 @@ def test_a_pass_that_never_runs_is_named(case, cli):
     assert "leaves out: the pass on line 7\n" in cli("validate", case(kernel).name).output
 
 
+def test_open_ranges_that_where_ties_together_are_not_refused(write):
+    write("k.py", "def same(x):\n    return x\n")
+    text = """
+        op: conv
+        sweep: {N: {}, C: {}, M: {}, H: {}, W: {}, KH: {}, KW: {}, step: {max: 4}}
+        where: H > (KH - 1) * step and W > (KW - 1) * step
+        attrs: {dilations: [=step, =step]}
+        inputs: {x: {shape: [N, C, H, W]}, w: {shape: [M, C, KH, KW]}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:same"}]
+        """
+    setups = plan(load_case(write("case.yaml", text)), "quick")
+    assert max(setup.size for setup in setups) <= 1 << 22
+    assert max(setup.point["KH"] for setup in setups) > 64
+
+
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_an_open_range_beside_large_fixed_axes_keeps_its_sizes(write, effort):
+    write("k.py", "def same(x):\n    return x\n")
+    text = """
+        op: softmax
+        sweep: {rows: {}}
+        inputs: {x: {shape: [rows, 151936]}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:same"}]
+        """
+    assert {1, 3, 33, 65} <= {setup.point["rows"] for setup in plan(load_case(write("case.yaml", text)), effort)}
+
+
 def test_open_ranges_under_a_tight_where_stay_small(write):
     write("k.py", "def same(x):\n    return x\n")
     text = """

@@ -164,6 +164,7 @@ def average_pool(
     planes = grid.pad(x, grid.pads), grid.pad(np.ones((1, 1, *grid.sizes)), grid.pads, count_include_pad)
     windows, counted = (grid.over(grid.pad(plane, grid.overhang()) if ceil_mode else plane) for plane in planes)
     counts = counted.sum(grid.axes, keepdims=True)
+    counts = np.where(counts > 0, counts, np.nan)  # for a window that holds only padding, libraries give 0 or NaN
     return deferred(windows / counts, counts).sum(grid.axes)  # a kernel may divide each term
 
 

@@ -7,6 +7,7 @@ import pytest
 from support.emulation import judge
 from support.one_node import contrib, normal, on_cpu
 
+import gpudiff
 from gpudiff import formats
 from gpudiff.graph import as_input
 from gpudiff.graph.mapping import links
@@ -157,3 +158,11 @@ def test_a_four_bit_zero_point_saturates_to_four_bits(dtype, ends):
 def test_either_write_to_one_place_may_win(name, indices, dtype):
     inputs = {"data": dtype([1, 1, 1]), "indices": np.array(indices), "updates": dtype([5, 6, 7])}
     np.testing.assert_array_equal(judge(built_in()[name], dtype([7, 1, 5]), **inputs), [0, 0, np.nan])
+
+
+@pytest.mark.parametrize("empty", [0, np.nan])
+def test_the_mean_of_a_window_that_holds_only_padding_is_not_judged(empty):
+    x, y = np.ones((1, 1, 4), np.float32), np.array([[[empty, 1, 1, 1, 1, empty]]], np.float32)
+    verdict = gpudiff.check(y, "average_pool", x, kernel_shape=[1], pads=[1, 1])
+    assert (verdict.status, verdict.unjudged) == ("pass", 2)
+    assert not gpudiff.check(2 * y, "average_pool", x, kernel_shape=[1], pads=[1, 1])

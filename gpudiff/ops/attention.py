@@ -24,6 +24,7 @@ PATTERNS = {
     **{name: _values(name) for name in ("positions", "large", "huge", "outlier", "shifted", "sunken", "cancelling")},
     **{name: {"attn_mask": name} for name in MASKS},
     "flat": {"q": "small", **_values("positive")},  # every key counts, so a narrow accumulator stalls
+    "flat-shifted": {"q": "small", **_values("shifted")},  # the sum passes f16's range before it is divided
     "peaked": {"q": "large"},  # exp overflows unless the maximum is taken off
     "steep": {"q": "huge", "k": "wide"},  # scores pass the range of f16
     "near-cap": {"q": "near-cap"},

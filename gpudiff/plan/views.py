@@ -110,13 +110,13 @@ def swept(shape: Shape, layout: str, position: int, align: int) -> tuple[int, Sh
     if layout == "transposed" and len(shape) > 1:  # as `transpose` leaves a dense tensor, which fast paths look for
         i = (salt + position) % (len(shape) - 1)
         order[i], order[i + 1] = order[i + 1], order[i]
-    # A quarter of padded views have dense matrices with gaps between them, as the used part of a cache has.
+    # A quarter of padded views are like `cache[..., :used, :]`, whose only gaps lie after each matrix.
     sliced = layout == "padded" and len(shape) > 2 and (salt >> 16) % 4 == 0
     strides = [0] * len(shape)
     step = 2 + (salt + position) % 3 if layout == "stepped" else 1
     for i, axis in enumerate(order):
         strides[axis] = step
-        gapless = layout in ("offset", "transposed") or (sliced and i == 0)
+        gapless = layout in ("offset", "transposed") or (sliced and i != 1)
         padding = 0 if gapless else 1 + position + (salt >> 2 * i) % 3
         multiple = align if gapless else unit
         step = (-(-step * shape[axis] // multiple) + padding) * multiple

@@ -20,3 +20,11 @@ def test_padded_views_have_gaps_between_rows_or_only_between_matrices():
     assert all(matrix > shape[1] * row for shape, (matrix, row, _) in strides.items())
     dense_matrices = sum(row == 8 for _, row, _ in strides.values())
     assert len(shapes) / 8 < dense_matrices < len(shapes) / 2
+
+
+def test_some_padded_views_are_the_used_part_of_a_cache():
+    def is_a_slice(shape):
+        strides = swept(shape, "padded", 0, 1)[1]
+        return (strides[0], strides[2]) == (shape[1] * strides[1], shape[3])
+
+    assert any(is_a_slice((2, 3, used, 8)) for used in range(1, 17))

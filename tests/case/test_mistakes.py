@@ -83,7 +83,7 @@ BOMB = "".join(f"  v{i + 1}: &v{i + 1} [{f'*v{i}, ' * 9}]\n" for i in range(9))
         ("b: {shape: [n]}", "b: {shape: [1 << 40, n]}", 6, "the limit for a tensor is 4 GiB"),
         ("b: {shape: [n]}", "b: {shape: [n], layout: {offset: 1 << 40}}", 6, "the limit for a tensor"),
         ("b: {shape: [n]}", "b: {shape: '[1] * 17'}", 6, "the limit is 16"),
-        ("max: 50", "max: 10000000000000", 5, "the limit for a tensor"),
+        ("max: 50", "max: 2000000000", 5, "the limit for a tensor"),
         ("sweep:\n", "sweep:\n" + "".join(f"  v{i}: [1, 2, 3, 4]\n" for i in range(20)), 2, "the limit is 100,000"),
         ("sweep:\n", f"sweep:\n  v0: &v0 [1]\n{BOMB}", 4, "aliases expand past the limit"),
         ("sweep:\n", "sweep:\n  v: &v [*v]\n", 3, "aliases expand past the limit"),

@@ -170,7 +170,9 @@ class Rules:
             sized = [diff for diff in sized if max(diff.then.worst, diff.now.worst) < BOUNDLESS]
         if ratios := [diff.now.worst / diff.then.worst for diff in sized]:
             checks = sum(min(diff.then.failed, diff.now.failed) for diff in sized)
-            growth = max(ratios) if self.repeatable else statistics.median_low(ratios) / WORSE_LUCK ** (checks**-0.5)
+            # An error that was already boundless has not grown. Without those, one pattern could be the median.
+            median = statistics.median_low(ratios + [1.0 for diff in self.diffs if diff.then.worst >= BOUNDLESS])
+            growth = max(ratios) if self.repeatable else median / WORSE_LUCK ** (checks**-0.5)
             if growth > WORSE:
                 diff = sized[ratios.index(max(ratios))]
                 return self._worse(diff.checks, diff.then.worst)

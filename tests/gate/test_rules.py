@@ -49,6 +49,12 @@ RULES = {
     "a little worse": ([fail(1)], [fail(1, worst=120.0)], "known failure", "known failure"),
     "worse in one check": ([fail(1)], [fail(1, worst=900.0)], "WORSE", "known failure"),
     "worse in many": (sweep(ALL), sweep(ALL, worst=5000.0), "WORSE", "WORSE"),
+    "worse in one pattern, beside boundless ones": (
+        [fail(1, values="huge", worst=1e30), fail(1, values="wide", worst=1e30), fail(1)],
+        [fail(1, values="huge", worst=1e30), fail(1, values="wide", worst=1e30), fail(1, worst=1e14)],
+        "WORSE",
+        "known failure",
+    ),
     "gross beside slight": (
         [fail(1, values="outlier", worst=1.5), check(1)],
         [fail(1, values="outlier", worst=1.5), fail(1, worst=1e6)],

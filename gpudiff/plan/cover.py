@@ -19,7 +19,7 @@ from gpudiff.formats import F32
 from gpudiff.patterns import GENERAL, UNREAD
 from gpudiff.plan.crossings import crossing_points
 from gpudiff.plan.extent import extent
-from gpudiff.plan.large import host_ranges
+from gpudiff.plan.large import host_ranges, unlimited
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns, point_name
 from gpudiff.plan.sizes import THRESHOLDS, sizes
@@ -364,9 +364,8 @@ class _Cover:
             self.made.append(Setup(self._point(row), row[VALUES], row[LAYOUT], size))
 
     def _size(self, row: Assignment) -> int:
-        scope = self._scope(row)
-        if self.open:  # a size that the case does not name is not its mistake
-            scope.max_bytes = math.inf
+        # A size that the case does not name is not its mistake.
+        scope = unlimited(self.case, self._point(row), row[LAYOUT]) if self.open else self._scope(row)
         return sum([view.size for view in scope.inputs().values()])
 
     def _filled(self, goal: Assignment, attempt: int, shrink: int) -> Assignment:

@@ -55,9 +55,9 @@ class LargeLaunch(Launch):
     growth: dict[str, int] = {}  # noqa: RUF012  # the bytes that the device adds to each buffer, by repeating it
 
 
-def unlimited(case: Case, point: Point) -> Scope:
+def unlimited(case: Case, point: Point, layout: str = "dense") -> Scope:
     """Return a scope whose tensors may have any size."""
-    scope = Scope(case, point)
+    scope = Scope(case, point, layout)
     scope.max_bytes = math.inf
     return scope
 

@@ -53,13 +53,15 @@ def test_the_gate_and_reports_need_only_results():
         ("from gpudiff.cli import cli; cli(['--help'], standalone_mode=False)", {"numpy", "rich", "msgspec"}),
         ("import gpudiff.pytest_plugin", {"numpy"}),
         ("import gpudiff.reports.folder, gpudiff.workers.devices", {"gpudiff.case"}),  # drivers start before it loads
+        ("import gpudiff.workers.host, gpudiff.backends.opencl.translate", {"gpudiff.case"}),
+        ("import gpudiff.workers.host, gpudiff.backends.cuda.translate", {"gpudiff.case"}),
         (
             "from gpudiff.cli import cli; cli(['devices'], standalone_mode=False)",
             {"wgpu", "pyopencl", "onnxruntime", "openvino", "cuda"},
         ),
     ],
 )
-def test_the_main_process_imports_only_what_it_needs(code, absent):
+def test_a_process_imports_only_what_it_needs(code, absent):
     done = subprocess.run(
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True
     )

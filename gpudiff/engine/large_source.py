@@ -10,7 +10,8 @@ from gpudiff.engine.trial import Attempt, Trial
 from gpudiff.formats import Array
 from gpudiff.judge.verdict import Answer, compare, conclude
 from gpudiff.plan.bind import dispatches
-from gpudiff.plan.large import Enlargement, LargeLaunch
+from gpudiff.plan.large import Enlargement
+from gpudiff.plan.launch import LargeLaunch
 from gpudiff.plan.scope import Scope
 
 _MAX_GROUPS = 65535  # along y and z: CUDA's limit, which OpenCL drivers may share without saying so

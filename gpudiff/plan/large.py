@@ -14,7 +14,6 @@ from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
 from gpudiff.formats import Shape
-from gpudiff.plan.launch import Launch
 from gpudiff.plan.scope import Scope
 
 THRESHOLD = 1 << 31  # elements
@@ -47,12 +46,6 @@ class Enlargement(NamedTuple):
         scope = unlimited(case, self.point)
         scope.shapes.update(self.shapes)
         return scope
-
-
-class LargeLaunch(Launch):
-    """A large point's dispatches, with a small point's buffers."""
-
-    growth: dict[str, int] = {}  # noqa: RUF012  # the bytes that the device adds to each buffer, by repeating it
 
 
 def unlimited(case: Case, point: Point, layout: str = "dense") -> Scope:

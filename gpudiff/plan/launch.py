@@ -132,3 +132,9 @@ class Launch(Struct):
     def keys(self) -> set[str]:
         """Name what a driver may compile when it first meets this launch. For a runtime, that is any new shape."""
         return {dispatch.program.key for dispatch in self.dispatches} or {repr(self.node)}
+
+
+class LargeLaunch(Launch):
+    """A large point's dispatches, with a small point's buffers."""
+
+    growth: dict[str, int] = {}  # the bytes that the device adds to each buffer, by repeating it

@@ -7,8 +7,7 @@ from gpudiff.backends import plain
 from gpudiff.backends.cuda import nvrtc
 from gpudiff.backends.launching import Buffers, Json
 from gpudiff.backends.plain import program
-from gpudiff.plan.large import LargeLaunch
-from gpudiff.plan.launch import Launch, Program
+from gpudiff.plan.launch import LargeLaunch, Launch, Program
 
 __all__ = ["compile_cubin", "program", "requests"]
 

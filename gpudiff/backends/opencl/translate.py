@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from gpudiff.backends import plain
 from gpudiff.backends.launching import Buffers, Json
 from gpudiff.backends.plain import program
-from gpudiff.plan.large import LargeLaunch
-from gpudiff.plan.launch import Launch
+from gpudiff.plan.launch import LargeLaunch, Launch
 
 __all__ = ["program", "requests"]
 

@@ -9,7 +9,6 @@ import json
 import os
 import stat
 import sys
-import sysconfig
 from collections.abc import Collection
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import Any
 VARIABLE = "GPUDIFF_READS"  # the folder for the logs
 Stamp = list[int] | None  # differs once a file has changed; None where there is no such file
 
-_OURS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent, Path("/proc"), Path("/sys"))
+_OURS = (Path(os.__file__).parent, Path(__file__).parent, Path("/proc"), Path("/sys"))
 _INSTALLED = {"site-packages", "dist-packages"}
 # Other events, with the place of their path and whether they make it. `import` names only an extension module's file.
 _EVENTS = {"ctypes.dlopen": (0, False), "import": (1, False), "os.rename": (1, True), "tempfile.mkdtemp": (0, True)}

@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 from gpudiff.backends import backend
 from gpudiff.backends.launching import BaseLauncher, Buffers, Changes, Json, Skip
 from gpudiff.backends.model_run import ModelOutcome, ModelRun
-from gpudiff.formats import Array
+from gpudiff.backends.tensors import Array
 from gpudiff.plan.device import DeviceInfo, Documented
 from gpudiff.plan.launch import Launch, Program
 

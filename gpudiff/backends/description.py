@@ -1,7 +1,6 @@
 """What the rest of gpudiff knows about a backend."""
 
 import importlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -42,8 +41,7 @@ class Release(NamedTuple):
         return [driver._replace(environment={**driver.environment, **path}) for driver in found]
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(NamedTuple):
     package: str  # the folder's `__name__`
     kind: Literal["compiled", "function", "runtime"]  # it builds a source, calls a function, or has its own kernels
     remedy: str  # what would bring it a device

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpudiff.formats import Array, Shape
+from gpudiff.backends.tensors import Array
 
 # plain: as an application would. inspect: likewise, and tell what the optimiser made of the model.
 # saved: the model is a graph that the optimiser gave, and is to run unchanged.
@@ -27,7 +27,7 @@ class ModelRun(NamedTuple):
 class Stored(NamedTuple):
     onnx_type: int
     held_as: int  # the type of its bytes, which is wider where the runtime computes in that
-    shape: Shape
+    shape: tuple[int, ...]
     offset: int
     length: int
 
@@ -36,7 +36,7 @@ class Written(NamedTuple):
     name: str
     onnx_type: int
     held_as: int
-    shape: Shape
+    shape: tuple[int, ...]
     raw: Array
 
 

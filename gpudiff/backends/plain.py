@@ -1,10 +1,13 @@
 """The translations into plain data that backends share."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from gpudiff.backends.launching import Buffers, Json
 from gpudiff.plan.launch import FRONT, Argument, Constants, Headed, Launch, Local, Pointer, Program
-from gpudiff.plan.views import View
+
+if TYPE_CHECKING:
+    from gpudiff.plan.views import View
 
 
 def program(program: Program) -> Json:
@@ -47,7 +50,7 @@ def _argument(argument: Argument, names: list[str]) -> Json:
     return {}  # an absent tensor
 
 
-def layout(view: View) -> Json:
+def layout(view: "View") -> Json:
     """Say where a tensor lies, for the functions of `tensors.py`. The start and the strides are in bytes."""
     dtype = view.type
     return {

@@ -20,7 +20,7 @@ Define = NewType("Define", Expression)
 Conditions: TypeAlias = Expression | list[Expression]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Section:
     lines: dict[str, Place] = field(default_factory=dict, repr=False)  # of each key given; "" is the section's own
 
@@ -47,7 +47,7 @@ class Range(Section):
         return replace(self, max=last) if self.is_open else self
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Layout(Section):
     kind: Literal["dense", "rows", "any"] = "dense"
     """What the kernel supports. gpudiff varies the layout inside this claim."""
@@ -63,7 +63,7 @@ class Layout(Section):
     """The kernel may overwrite this many elements after the end."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Values(Section):
     min: Expression | None = None
     """Every pattern is folded into the domain from here up."""
@@ -75,7 +75,7 @@ class Values(Section):
     """A .npy array to use as it is."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class TensorKeys(Section):
     dtype: Expression | None = None
     """A dtype, or an expression that gives one. An input is f32; an output is as the first float input."""
@@ -85,7 +85,7 @@ class TensorKeys(Section):
     """The tensor is present only at the points that meet this."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class InputKeys(TensorKeys):
     shape: Expression | None = None
     """A list of expressions, or one expression that gives a list."""
@@ -95,13 +95,13 @@ class InputKeys(TensorKeys):
     """A pattern, a list of them, a domain or a file. By default, every pattern that the op has."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OutputKeys(TensorKeys):
     into: str | None = None
     """The input that this output overwrites."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Scratch(Section):
     shape: Expression
     """A list of expressions."""
@@ -142,7 +142,7 @@ class Precision(Section):
 Argument: TypeAlias = "Expression | dict[str, Argument]"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class PassKeys(Section):
     """What a kernel and each of its passes may say."""
 
@@ -172,7 +172,7 @@ class PassKeys(Section):
     """The pass runs only at the points that meet this."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class SharedKeys(Section):
     """What a kernel and a runtime may both say."""
 
@@ -190,7 +190,7 @@ class SharedKeys(Section):
     """A line for reports."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class KernelKeys(SharedKeys, PassKeys):
     passes: list[PassKeys] = field(default_factory=list)
     """Launches, in order. Each inherits the kernel's keys."""
@@ -200,7 +200,7 @@ class KernelKeys(SharedKeys, PassKeys):
     """Outputs and scratch tensors that the host clears first."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class NodeKeys(Section):
     op: str
     """An ONNX node type, after any domain: Softmax, com.microsoft.FastGelu. For ggml, a built-in op."""
@@ -218,7 +218,7 @@ class NodeKeys(Section):
         return [self.outputs] if isinstance(self.outputs, str) else self.outputs
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuntimeKeys(SharedKeys):
     """What a runtime may say in any case."""
 
@@ -230,7 +230,7 @@ class RuntimeKeys(SharedKeys):
     """ONNX Runtime's provider options, or OpenVINO's properties."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OpRuntimeKeys(RuntimeKeys):
     """What a runtime may say in a case of an op."""
 
@@ -244,7 +244,7 @@ class OpRuntimeKeys(RuntimeKeys):
     """The inputs that the graph or the nodes get as initialisers, as a model gets its weights."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class CaseKeys(Section):
     """What a case of an op and a case of a model may both say."""
 
@@ -264,7 +264,7 @@ class CaseKeys(Section):
     """The arithmetic that the kernels use. By default sums are f32, and other steps may have the tensors' type."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class FileKeys(CaseKeys):
     op: str
     """A built-in op (gpudiff ops lists them), file.py:function, or graph.onnx."""
@@ -282,7 +282,7 @@ class FileKeys(CaseKeys):
     """Runtimes whose own kernels to check."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class ModelKeys(CaseKeys):
     model: Path
     """An .onnx file. Every node is judged, and the sweep's variables are its dynamic axes."""

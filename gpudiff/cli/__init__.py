@@ -3,7 +3,7 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
-import gc
+import atexit
 import importlib
 import os
 import pkgutil
@@ -54,12 +54,11 @@ def main() -> None:
     try:
         cli(prog_name="gpudiff")
     except SystemExit as end:
-        # Threads may still be in the oracle; and rattler's can abort an interpreter that is shutting down.
-        if end.code == Exit.INTERRUPTED or "rattler" in sys.modules:
-            sys.stdout.flush()
-            os._exit(int(end.code or 0))
-        gc.freeze()  # which spares the last collection, a tenth of a short run
-        raise
+        # Python's own shutdown takes a tenth of a short run. It would also wait for threads that are still in the
+        # oracle after Ctrl-C, and rattler's threads can abort it.
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        os._exit(int(end.code or 0))
     except Exception:
         click.echo(printable(traceback.format_exc()), err=True)
         click.echo("gpudiff itself failed; this says nothing about your kernels.", err=True)

@@ -28,8 +28,8 @@ def gate(paths: tuple[Path, ...], file: Path, update: bool, everything: bool, ou
     Exits with 1 for a new or worse failure, accuracy drift, lost coverage or missing results.
     """
     from gpudiff.gate import Baseline, accepted, compare, dropped, load_baseline, locked, save_baseline, updated
-    from gpudiff.reports import tell_github, write_reports
     from gpudiff.reports.changes import print_comparison, print_update
+    from gpudiff.reports.write import tell_github, write_reports
     from gpudiff.results.merge import load_all
     from gpudiff.results.store import REPORTS, prepare_folder
     from gpudiff.results.summary import summarise

@@ -20,7 +20,7 @@ def report(paths: tuple[Path, ...], out: Path, baseline: Path | None) -> None:
     exit code, which is 1 only if a shard is missing or a run was interrupted.
     """
     from gpudiff.gate import compare, load_baseline
-    from gpudiff.reports import write_reports
+    from gpudiff.reports.write import write_reports
     from gpudiff.results.merge import load_all
     from gpudiff.results.store import REPORTS, prepare_folder
 

@@ -10,11 +10,9 @@ import click
 
 from gpudiff.cli import _options
 from gpudiff.cli._progress import progress_bar
-from gpudiff.errors import Exit, UserError
+from gpudiff.errors import UserError
 
 if TYPE_CHECKING:
-    from gpudiff.engine import Options
-    from gpudiff.results.model import Results
     from gpudiff.workers.devices import Devices
 
 _OUT = Path("reports")
@@ -98,6 +96,7 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
 
     from gpudiff import engine
     from gpudiff.case import BUNDLED_NOTE, uses_bundled
+    from gpudiff.cli._results import show_results
 
     options = engine.Options(**given, node_cases=target / "nodes")
     note = BUNDLED_NOTE if uses_bundled(paths) else None
@@ -107,7 +106,7 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
         if note:
             raise UserError("there is no case in this folder, and --baseline never falls back on the bundled cases")
         gate.load_baseline(baseline)  # a mistake in it should not wait for the run
-    finish = partial(_finish, options, target, baseline, note)
+    finish = partial(show_results, options, target, baseline, note)
     if watch:
         from gpudiff.cli import _watch
         from gpudiff.engine.run import searched
@@ -120,29 +119,3 @@ def run(paths: tuple[Path, ...], failed: bool, watch: bool, baseline: Path | Non
         session.close()  # its processes go while the reports are written
         code = finish(results)
     sys.exit(code)
-
-
-def _finish(options: "Options", out: Path, baseline: Path | None, note: str | None, results: "Results") -> Exit:
-    """Writes and prints the results, and returns their exit code."""
-    from gpudiff.reports import folder, terminal
-    from gpudiff.reports.changes import print_comparison
-    from gpudiff.results.summary import exit_code
-
-    code, comparison = exit_code(results), None
-    if baseline is not None:
-        from gpudiff import gate
-
-        comparison = gate.compare(results, gate.load_baseline(baseline))
-        code = comparison.exit_code
-    if not folder.finish(results, out, comparison):
-        click.echo("Interrupted before any check had finished. Nothing was written.")
-        return Exit.INTERRUPTED
-    terminal.print_results(results, out, note)
-    if comparison is not None:
-        print_comparison(comparison, results)
-    if options.again:
-        from gpudiff.cli._failed import print_fates
-
-        if not print_fates(options.again, results):
-            return code or Exit.NOTHING_CHECKED
-    return code

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from gpudiff.case import Case
 from gpudiff.engine.options import Options
 from gpudiff.engine.tasks import Batch, Task, batched
+from gpudiff.languages import BY_BACKEND
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.results.model import Check
 from gpudiff.workers import fork
@@ -47,7 +48,9 @@ class Session:
         """Opens these backends if need be, and returns at least those of their devices that the patterns select."""
         wanted = list(backends)
         self.workers.start(wanted, patterns)
-        importlib.import_module("gpudiff.engine.scheduler")
+        for module in ("scheduler", "describe", "dry_run"):  # which load while the drivers do
+            importlib.import_module(f"gpudiff.engine.{module}")
+        _ = [BY_BACKEND[name].frontend for name in wanted if name in BY_BACKEND]
         self.workers.wait()
         return {id_: each.info for id_, each in self.workers.supervisors.items() if each.info.backend in wanted}
 

@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from gpudiff.errors import Place, UserError, suggest
 
@@ -18,8 +19,7 @@ class Field(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True)
-class Type:
+class Type(Struct, frozen=True):
     """A scalar has a `code`, a vector, matrix or array has an `element`, and a struct has `fields`."""
 
     name: str
@@ -68,8 +68,7 @@ def struct_of(name: str, members: Iterable[tuple[str, Type]], align: int = 1) ->
     return Type(name, round_up(end, align), align, fields=tuple(fields))
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(Struct, frozen=True):
     name: str
     kind: Literal["buffer", "value", "local"]
     type: Type | None  # of a C pointer, an array; None for one whose target is unknown
@@ -85,8 +84,7 @@ class Parameter:
         return "uniform" if self.uniform else "storage" if self.writable else "read-only-storage"
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     entry: str
     parameters: tuple[Parameter, ...]
     group_size: tuple[int, ...] | None = None  # where the source fixes it

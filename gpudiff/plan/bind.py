@@ -1,10 +1,11 @@
 """Binding a pass's parameters by name."""
 
-import dataclasses
 import re
 import struct
 from collections.abc import Mapping
 from typing import Any
+
+from msgspec import structs
 
 from gpudiff.case import Kernel, Pass
 from gpudiff.case.expression import Expression
@@ -138,7 +139,7 @@ class _Binder:
                 f"give `{parameter.name}: {{{example}}}` under `args`" if tensor is value else "they must fill words"
             )
             raise UserError(f"'{parameter.name}' has fields before its array; {cause}", place)
-        header = dataclasses.replace(type_, size=last.offset, fields=tuple(fields))
+        header = structs.replace(type_, size=last.offset, fields=tuple(fields))
         return Headed(self.packed(parameter.name, header, value, place, parameter), self.slots[tensor.buffer])
 
     def local(self, parameter: Parameter, value: Any, place: Place) -> Local:

@@ -1,8 +1,9 @@
 """What planning needs to know of a device."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpudiff.filters import backend_of
 
@@ -16,17 +17,16 @@ class Documented(NamedTuple):
     source: str
 
 
-@dataclass
-class DeviceInfo:
+class DeviceInfo(Struct):
     id: str
     name: str
     driver: str
     api: str  # whose accuracy its kernels have: a key of the oracle's APIS
     hardware: bool = False
-    quirks: list[str] = field(default_factory=list)
-    truncates: dict[str, bool] = field(default_factory=dict)  # for each dtype whose rounding is known
-    documented: list[Documented] = field(default_factory=list)
-    macros: dict[str, str] = field(default_factory=dict)  # that its compiler defines
+    quirks: list[str] = []
+    truncates: dict[str, bool] = {}  # for each dtype whose rounding is known
+    documented: list[Documented] = []
+    macros: dict[str, str] = {}  # that its compiler defines
     max_group_size: int = 256
     max_groups: int = 65535
     local_memory: int = 16384

@@ -1,14 +1,19 @@
-"""What a device is asked to do. The classes that every launch has are Structs, because those pickle fastest."""
+"""What a device is asked to do. No driver starts before this has loaded, so it imports little.
+
+The classes that every launch has are Structs, because those pickle fastest.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct, structs
 
 from gpudiff.errors import UserError
 from gpudiff.languages.signature import Signature
-from gpudiff.plan.views import View
+
+if TYPE_CHECKING:
+    from gpudiff.plan.views import View
 
 # The guard before a buffer. WebGPU wants a binding's offset to be a multiple of 256 at most.
 FRONT = 1024
@@ -102,8 +107,8 @@ class OpNode(NamedTuple):
     """The op itself, for a backend that brings its own kernels."""
 
     op: str
-    inputs: dict[str, View]  # those that are present
-    outputs: dict[str, View]  # all that the case lists, in the op's order
+    inputs: dict[str, "View"]  # those that are present
+    outputs: dict[str, "View"]  # all that the case lists, in the op's order
     attrs: dict[str, Any]  # only those that the case gives
     precision: dict[str, Any]  # as declared
     function: tuple[str, str] | None = None  # the file and name of a Python kernel

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpudiff.errors import UserError
-from gpudiff.reports import write_reports
 from gpudiff.results.model import Results
 from gpudiff.results.store import REPLAY, UNFINISHED, load, prepare_folder, save
 
@@ -30,6 +29,8 @@ def outdate(out: Path) -> None:
 
 def finish(results: Results, out: Path, comparison: "GateResult | None" = None) -> bool:
     """Write the results and reports. Returns False if the run was stopped before it had any."""
+    from gpudiff.reports.write import write_reports  # not sooner, as no driver starts before `begin`
+
     if not results.complete and not results.checks:
         return False
     save(results, out / "results.json")

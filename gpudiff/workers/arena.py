@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudiff.formats import Array
+from gpudiff.backends.tensors import Array
 
 if sys.platform == "win32":
     import msvcrt

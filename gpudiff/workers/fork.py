@@ -29,6 +29,8 @@ def fork(
         caught: list[int] = []  # Python ignores a KeyboardInterrupt that lands in one of its hooks around a fork
         stops = (signal.SIGINT, signal.SIGTERM)
         handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in stops}
+        # No file object of ours may close a number that the child reuses, and a collection would copy shared pages.
+        gc.freeze()
         try:
             if (pid := os.fork()) == 0:
                 os.setsid()
@@ -55,7 +57,6 @@ def _become_child(
         # Another child's tether, left open here, would hide the parent's death.
         for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2, *kept}:  # noqa: PTH208
             os.closerange(descriptor, descriptor + 1)
-        gc.freeze()  # so that no file object of the parent's closes a number that is now ours
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.environ.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudiff.backends.base import Device, find
 from gpudiff.backends.launching import Fault, Skip
-from gpudiff.formats import Array
+from gpudiff.backends.tensors import Array
 from gpudiff.parallel import in_pieces
 from gpudiff.plan.launch import Launch, Program
 from gpudiff.workers.arena import Arena, Arenas

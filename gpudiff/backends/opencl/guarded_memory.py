@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import mmap
 import sys
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,11 @@ from gpudiff.backends.tensors import Array
 
 _REACH = 1 << 35  # of a 32-bit index to 8-byte elements
 _HUGE_PAGE = 1 << 21
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def guarded_memory(size: int) -> Array:
@@ -28,7 +34,7 @@ def guarded_memory(size: int) -> Array:
         with contextlib.suppress(OSError):  # a kernel may be built without them
             span.madvise(mmap.MADV_HUGEPAGE)  # page faults would take a tenth of a large check's time
     start = np.frombuffer(span, np.uint8).ctypes.data + _REACH
-    if ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_WRITE):
+    if _libc().mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_WRITE):
         raise MemoryError
     owner = (ctypes.c_char * size).from_address(start)
     vars(owner)["span"] = span  # keeps it mapped

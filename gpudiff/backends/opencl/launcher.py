@@ -32,6 +32,7 @@ INTEL = Software(
     by_default=False,
     licence="the Intel End User License Agreement for Developer Tools; see licensing/compiler in its folder",
 )
+_POCL_NAME = "Portable Computing Language"
 _PROBE = "kernel void probe(global float *x) { x[2] = x[0] + x[1]; }"
 # What a compiler's errors mention where a kernel needs an extension that the device lacks.
 _SIGNS = {
@@ -99,7 +100,7 @@ class Launcher(BaseLauncher):
 
     def __init__(self, cl: Any, device: Any) -> None:
         warnings.simplefilter("ignore", cl.CompilerWarning)  # it would show up in a later crash's message
-        vendor = device.platform.name.replace("Portable Computing Language", "PoCL")
+        vendor = device.platform.name.replace(_POCL_NAME, "PoCL")
         if vendor == "PoCL" and not shutil.which("ld"):
             raise RuntimeError("PoCL needs a linker, `ld`, on PATH; install binutils")
         self.cl, self.device, self.extensions = cl, device, device.extensions.split()
@@ -147,7 +148,9 @@ class Launcher(BaseLauncher):
         if on_cpu and not self.log and not os.environ.get("GPUDIFF_OPENCL_COPIES"):
             with contextlib.suppress(OSError):
                 kinds.insert(0, HostMemory(self.cl, self.queue))  # no sum, unless the driver works in our memory
-        kernel = self.cl.Kernel(self._build(_PROBE, []), "probe")
+        # PoCL 7 reads the header of built-in functions even for a cached build. The probe calls none, so we skip it.
+        is_pocl_7 = self.device.platform.name == _POCL_NAME and self.device.driver_version.startswith("7.")
+        kernel = self.cl.Kernel(self._build(_PROBE, ["-D_OPENCL_H_"] if is_pocl_7 else []), "probe")
         values = np.array([*launching.ROUNDING_PROBE, *[0] * 254], np.float32)
         for memory in kinds:
             bound = memory.upload({"x": values.view(np.uint8)}, {"front": 0, "sizes": {"x": values.nbytes}})

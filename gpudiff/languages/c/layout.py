@@ -1,8 +1,9 @@
 """How C lays out the types that a kernel's parameters have. Whatever is in doubt raises ValueError."""
 
-import dataclasses
 import re
 from collections.abc import Callable, Iterator
+
+from msgspec import structs
 
 from gpudiff.errors import Place
 from gpudiff.languages.c.declarations import Declaration, attribute, without_attributes
@@ -128,7 +129,7 @@ class Types:
             text = tail[own:] if "typedef" in head else ""
         else:
             type_ = self.type(self.spellings[name])
-        return dataclasses.replace(type_, align=self._alignment(text) or type_.align)  # a typedef keeps the size
+        return structs.replace(type_, align=self._alignment(text) or type_.align)  # a typedef keeps the size
 
     def _struct(self, name: str, body: str, attributes: str, max_align: int) -> Type:
         fields = []
@@ -155,7 +156,7 @@ class Types:
                 for length in reversed(lengths):
                     type_ = array_of(type_, int(constant(length, lookup)))
                 align = min(max(1 if packed else type_.align, least), max_align)
-                fields.append((field, dataclasses.replace(type_, align=align)))
+                fields.append((field, structs.replace(type_, align=align)))
         if not fields or "virtual" in names(body) or "[[" in body:
             raise ValueError(f"gpudiff cannot lay out the type '{name}'")
         return struct_of(name, fields, self._alignment(attributes) or 1)

@@ -1,9 +1,10 @@
 """The declarations of a WGSL module. Sizes follow the specification's section 14.4, "Memory Layout"."""
 
-import dataclasses
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
+
+from msgspec import structs
 
 from gpudiff.languages.signature import Type, array_of, missing_override, scalar, struct_of, vector_of
 from gpudiff.languages.syntax import MAX_DEPTH, NAME, Number, Tokens, closing, closure, constant, split, statements
@@ -118,7 +119,7 @@ class Module:
 
     def _placed(self, type_: Type, marks: dict[str, str]) -> Type:
         size, align = (self.number(marks[key]) if key in marks else getattr(type_, key) for key in ("size", "align"))
-        return dataclasses.replace(type_, size=size, align=max(align, 1))
+        return structs.replace(type_, size=size, align=max(align, 1))
 
     def parameters(self, entry: str) -> list[Member]:
         function = self.declarations[entry]

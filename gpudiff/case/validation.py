@@ -200,6 +200,9 @@ def _check_pass(step: Pass, kernel: Kernel) -> None:
                 raise UserError(f"'{key}' is only for {language.name} kernels", step.place)
     if kernel.is_function and (len(kernel.passes) > 1 or step.where):
         raise UserError("a Python kernel is one function, so it takes no 'passes'", step.place)
+    for name, value in step.args.items() if kernel.is_function else ():
+        if not isinstance(value, Expression):
+            raise UserError(f"'{name}' must be an expression, as a Python kernel has no structs", step.place)
 
 
 def _check_names(case: Case) -> None:

@@ -154,7 +154,8 @@ class Trial:
         arguments = {name: scope[name] for name in names}
         arguments |= {name: value(scope) for name, value in step.args.items() if isinstance(value, Expression)}
         function = str(step.source), step.entry(scope)
-        return node._replace(function=function, arguments=arguments, pytorch=isinstance(case.op, TorchOp))
+        pytorch = isinstance(case.op, TorchOp)
+        return node._replace(function=function, arguments=arguments, given=tuple(step.args), pytorch=pytorch)
 
 
 def prepare(case: Case, batch: Batch, arenas: Arenas) -> list[Trial]:

@@ -113,6 +113,7 @@ class OpNode(NamedTuple):
     precision: dict[str, Any]  # as declared
     function: tuple[str, str] | None = None  # the file and name of a Python kernel
     arguments: dict[str, Any] | None = None  # all that a Python kernel's parameters can bind
+    given: tuple[str, ...] = ()  # the names under `args`, which the function must take
     pytorch: bool = False  # the reference is PyTorch's, so a Python kernel is likely to take tensors too
     graph: RuntimeGraph | None = None
     options: Mapping[str, dict[str, str]] = {}  # a runtime's, under "session" and "provider"

@@ -93,3 +93,24 @@ def test_a_slip_that_shows_no_wrong_result_does_not_satisfy_expect_fail(cli, wri
     case = write("case.yaml", CASE.replace('kernel"}', 'kernel", expect: fail}'))
     done = cli("run", case, "--only", "case/kernel/rows=3,cols=5,T=f32/normal")
     assert ({check.reason for check in done.results.checks}, done.code) == ({reason}, code)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "args", "error"),
+    [
+        ("x, along=0", "along: -1", None),
+        ("x, **options", "along: -1", None),
+        ("x, along=-1", "alogn: 0", "`args` gives 'alogn', which the function does not take.*along"),
+        ("x, along=-1", "axis: 0", "`args` gives 'axis'"),
+        ("x, along=-1", "along: {a: 0}", "'along' must be an expression"),
+    ],
+)
+def test_args_reach_the_function_or_are_refused(run, write, parameters, args, error):
+    axis = "options.get('along', 0)" if "**" in parameters else "along"
+    write("kernel.py", f"{PRELUDE}def kernel({parameters}): return softmax(x, {axis})")
+    path = write("case.yaml", CASE.replace(':kernel"', f':kernel", args: {{{args}}}'))
+    if error:
+        with pytest.raises(UserError, match=error):
+            run(path, devices=["python"])
+    else:
+        assert {check.status for check in run(path, devices=["python"]).checks} == {"pass"}

@@ -32,7 +32,7 @@ class Launcher(BaseLauncher):
         """Tensors are views of the whole buffers, so a stray write lands in a guard."""
         file, values = request["file"], request["values"]
         function = load_function(Path(file), request["function"])
-        parameters = _parameters(function, values, file)
+        parameters = _parameters(function, values, request["given"], file)
         annotations, devices = " ".join(str(each.annotation) for each in parameters), None
         if "torch.Tensor" in annotations or (request["pytorch"] and "ndarray" not in annotations):
             devices = dict.fromkeys(buffers, "cuda" if import_module("torch").cuda.is_available() else "cpu")
@@ -48,19 +48,26 @@ def _bound(
     function: Callable[..., Any], parameters: list[inspect.Parameter], request: Json
 ) -> tuple[Callable[..., Any], Json]:
     """Give the function the request's values, and pick the tensors that it takes."""
-    values, tensors, names = request["values"], request["tensors"], [each.name for each in parameters]
+    values, tensors = request["values"], request["tensors"]
+    names = [*(each.name for each in parameters), *request["given"]]
     bound = partial(function, **{name: _tuples(values[name]) for name in names if name in values})
     return bound, {name: tensors[name] for name in names if name in tensors}
 
 
-def _parameters(function: Callable[..., Any], known: Collection[str], file: str) -> list[inspect.Parameter]:
-    """List the function's parameters, and check that each has a default or a name that the case knows."""
+def _parameters(
+    function: Callable[..., Any], known: Collection[str], given: Collection[str], file: str
+) -> list[inspect.Parameter]:
+    """List the function's parameters. Each needs a default or a `known` name, and it must take all that are `given`."""
     place = Place(file, getattr(getattr(function, "__code__", None), "co_firstlineno", 0))
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
         raise UserError("the kernel's parameters have no names; call it from a function of your own", place) from None
     named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+    names, takes_any = [p.name for p in named], len(named) < len(parameters)
+    for name in given:
+        if name not in names and not takes_any:
+            raise UserError(f"`args` gives '{name}', which the function does not take{suggest(name, names)}", place)
     for p in named:
         if p.default is p.empty and p.kind is p.POSITIONAL_ONLY:
             raise UserError(f"'{p.name}' is positional-only, but parameters bind by name", place)

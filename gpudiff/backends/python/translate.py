@@ -20,6 +20,7 @@ def _request(node: OpNode) -> Json:
     return tensors_of(node, present) | {
         "file": node.function[0],
         "function": node.function[1],
+        "given": list(node.given),
         "pytorch": node.pytorch,
         "values": node.arguments | dict.fromkeys(tensors),  # an absent tensor is None
     }

@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     devices: dict[str, DeviceInfo]
     seed: int
     repeats: int
-    nudged: bool = False  # every float input is moved by a few units in its last place
+    nudged: bool = False  # every float input is moved by a few units in its last place, and the poison is new
 
 
 def tasks(

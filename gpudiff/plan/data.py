@@ -17,8 +17,9 @@ from gpudiff.plan.setups import Setup, patterns
 from gpudiff.plan.unread import poison_unread
 from gpudiff.plan.views import View
 
-_NUDGE = 0.9871  # a few units in the last place of bf16, and no round number in any type
-_COARSE_NUDGE = 0.9  # one or two in that of f8e4m3
+# A nudge is a few units in the last place of f16, bf16 or f8e4m3, and no round number in any type.
+# A larger one would also change the errors of a wrong polynomial, which would then look like roundings.
+_NUDGE, _BF16_NUDGE, _COARSE_NUDGE = 0.99837, 0.9871, 0.9
 
 
 class _Label(ISeedSequence):
@@ -52,7 +53,8 @@ def draw_inputs(
             except (ValueError, LookupError, TypeError, ArithmeticError) as error:
                 raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
         if nudged and view.type.is_float:
-            data[name] = stored(data[name] * np.float32(_COARSE_NUDGE if view.type.coarse else _NUDGE), view.type)
+            nudge = _COARSE_NUDGE if view.type.coarse else _BF16_NUDGE if view.dtype == "bf16" else _NUDGE
+            data[name] = stored(data[name] * np.float32(nudge), view.type)
         if name in rooms:
             rooms[name][...], data[name] = data[name], rooms[name]
     if poisoned := [name for name in floats if chosen[name] == UNREAD and _takes_poison(scope, name)]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from gpudiff.formats import Array
+from gpudiff.formats.base import POISON_MARKS
 from gpudiff.languages.signature import round_up
 from gpudiff.parallel import in_pieces
 from gpudiff.plan.launch import FRONT, Buffer
@@ -32,8 +33,10 @@ class Image(NamedTuple):
 class Images:
     """The buffers of one setup. Those that kernels have in common are built once."""
 
-    def __init__(self, arena: Memory, inputs: Collection[View], huge: bool) -> None:
+    def __init__(self, arena: Memory, inputs: Collection[View], huge: bool, remarked: bool = False) -> None:
+        """With `remarked`, each buffer gets another poison than usual, which no ordinary launch has left anywhere."""
         self.arena, self.inputs, self.huge = arena, inputs, huge
+        self._first_mark = POISON_MARKS // 2 if remarked else 0
         self._built: dict[Any, Image] = {}
         self._reserved: dict[str, int] = {}
 
@@ -69,7 +72,7 @@ class Images:
         first = views[0]
         size = max([view.reach for view in views])
         length = _length(size, guard)
-        fill = first.type.poison(self.huge, position, bool(inputs and outputs))
+        fill = first.type.poison(self.huge, self._first_mark + position, bool(inputs and outputs))
         start = self._reserved.pop(first.buffer) if first.buffer in self._reserved else self.arena.take(length)
         memory = self.arena.bytes(start, length)
         words = memory.view(fill.dtype)

@@ -191,6 +191,63 @@ def test_a_slightly_wrong_constant_is_not_taken_for_rounding(diagnosed, negation
     assert diagnosed(path).diagnoses[0].hints == ["each wrong row of y is off by the same factor, 0.9995"]
 
 
+FUNCTIONS = """
+import numpy as np
+
+def normalised(e):
+    return e / e.sum(-1, keepdims=True)
+
+def short_polynomial(x):
+    x = np.maximum(x - x.max(-1, keepdims=True), -87)
+    n = np.rint(x / np.log(2))
+    return normalised(np.polyval([1 / 24, 1 / 6, 1 / 2, 1, 1], x - n * np.log(2)) * 2**n)
+
+def half_steps(x):
+    return normalised(np.exp(x - x.max(-1, keepdims=True)).astype(np.float16).astype(np.float32))
+
+def total(x):
+    return x.sum(-1)
+
+def noisy_total(x):
+    return total(x) * (1 + np.sin(1e5 * total(x)) / 4000)
+
+def half_total(x):
+    return x.astype(np.float16).cumsum(-1)[:, -1]
+
+def stale(x, kept=[]):
+    # Gives a word from beyond an earlier input, as local memory may.
+    kept.append(np.lib.stride_tricks.as_strided(x, (x.size + 1,), (4,))[-1])
+    return np.full_like(x, next((word for word in kept if np.isnan(word)), kept[0]))
+
+def stray(x):
+    return stale(x, [])
+"""
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "words", "said"),
+    [
+        ("softmax", "short_polynomial", "fits", False),
+        ("softmax", "half_steps", "fits f16 intermediates", True),
+        ("functions.py:total", "noisy_total", "fits f16", False),
+        ("functions.py:total", "half_total", "fits f16", True),
+        ("neg", "stale", "reads outside", False),
+        ("neg", "stray", "reads outside x", True),
+    ],
+)
+def test_a_fault_that_only_looks_like_another_does_not_get_its_hint(diagnosed, write, op, kernel, words, said):
+    write("functions.py", FUNCTIONS)
+    case = f"""
+        op: "{op}"
+        sweep: {{n: {{min: 20, max: 300}}}}
+        inputs: {{x: {{shape: [4, n], values: [normal, positive, large]}}}}
+        outputs: {{y: {{}}}}
+        kernels: [{{source: "functions.py:{kernel}"}}]
+    """
+    found = diagnosed(write("softmax.yaml", case), devices=["python"]).diagnoses
+    assert found and any(words in hint for diagnosis in found for hint in diagnosis.hints) == said
+
+
 def test_the_command_shows_a_smallest_failure_that_replays(cli, negation, write):
     path = negation("{n: {min: 1, max: 500}}", "n > 100")
     write("negate.cl", NEGATE.replace("-x[i] + broken", "-x[i] * (broken ? 0.5f : 1.0f)"))

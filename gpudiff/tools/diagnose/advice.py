@@ -62,7 +62,10 @@ def advise(bench: Bench) -> Advice | None:
         if rounding.truncated(bench, samples):
             return _verified(bench, Advice("rounding towards zero", {"rounding": "truncate"}))
         afresh = cache(lambda: rounding.falls_afresh(bench, samples))
+        plausible = cache(lambda: _may_compute_in_f16(bench, samples))
         for candidate in _candidates(bench, failures):
+            if "f16" in candidate.keys.values() and not plausible():
+                continue
             telling = _explains(bench, candidate.keys, samples)
             if telling is False and "operands" in candidate.keys and not _may_rearrange(bench):
                 break  # what follows is looser still
@@ -84,6 +87,13 @@ def _samples(failures: list[Check]) -> list[Check]:
 
 def _may_rearrange(bench: Bench) -> bool:
     return bench.case.op.name in ("conv", "conv_transpose", "cumsum") or bench.case.op.file is not None
+
+
+def _may_compute_in_f16(bench: Bench, samples: list[Check]) -> bool:
+    """Says whether anything points to f16. In a user's op, f16 loosens many steps at once, and so fits most faults."""
+    inputs = [view for check in samples for view in Scope(bench.case, check.point).inputs().values()]
+    types = {view.dtype for view in inputs if view.type.is_float} | {check.dtype for check in samples}
+    return bench.case.op.file is None or types != {"f32"} or rounding.gives_f16(bench, samples)
 
 
 def _candidates(bench: Bench, failures: list[Check]) -> Iterator[Advice]:

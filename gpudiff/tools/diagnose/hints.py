@@ -36,8 +36,8 @@ def what(bench: Bench, reason: str) -> str | None:
         if samples and reason == "unwritten":
             clauses += symptoms.left_alone(bench, samples)
         elif samples:
-            clauses += symptoms.stray_reads(samples)
             clauses += [*symptoms.constant(samples), *symptoms.misplaced(samples), *symptoms.row_factors(samples)][:1]
+            clauses[:0] = symptoms.stray_reads(bench, samples)
             if not any(symptoms.SAME_FACTOR in clause for clause in clauses):  # which rounding never gives
                 vague += symptoms.close(failures)
         if any(places(samples)):

@@ -70,6 +70,13 @@ def _parts(sample: Sample) -> Iterator[Array]:
     yield errors - value * np.nan_to_num(np.vdot(errors * weight, value * weight) / np.sum(np.square(value * weight)))
 
 
+def gives_f16(bench: Bench, failures: Sequence[Check]) -> bool:
+    """Whether every wrong value is a number that f16 holds."""
+    wrong = [sample.actual[sample.wrong] for sample in samples_of(bench.trials([setup_of(c) for c in failures]))]
+    values = np.concatenate([[], *wrong])
+    return bool(values.size) and np.array_equal(values.astype(np.float16), values, equal_nan=True)
+
+
 def truncated(bench: Bench, failures: Sequence[Check]) -> bool:
     """Whether the outputs are the true values, rounded towards zero."""
     inexact = below = 0

@@ -11,7 +11,7 @@ from gpudiff.plan.images import MIN_GUARD
 from gpudiff.results.model import Check
 from gpudiff.tools.diagnose.bench import Bench
 from gpudiff.tools.diagnose.inputs import outward
-from gpudiff.tools.diagnose.sample import Sample
+from gpudiff.tools.diagnose.sample import Sample, samples_of
 
 SAME_FACTOR = "the same factor"
 _MANY = 8  # wrong elements that must agree
@@ -40,17 +40,26 @@ def left_alone(bench: Bench, samples: list[Sample]) -> Iterator[str]:
     yield f"never written: all of {name}" if whole else f"never written: part of {name}, and the rest is right"
 
 
-def stray_reads(samples: list[Sample]) -> Iterator[str]:
-    """Finds an input buffer's own poison in the output. Most devices carry a NaN's bits through arithmetic."""
-    for sample in samples:
-        images, wrong = sample.answer.images, sample.bits[sample.wrong]
-        # A larger kernel can stray past its own guard, and into that of another buffer.
-        near = all(4 * image.buffer.size <= MIN_GUARD for image in images)
-        for image in images if near and wrong.itemsize == 4 else ():
-            if not image.outputs and image.poison.itemsize == 4 and (wrong == image.poison).any():
-                inputs = " or ".join(view.name for view in image.inputs)
+def stray_reads(bench: Bench, samples: list[Sample]) -> Iterator[str]:
+    """Finds an input buffer's own poison in the output. The samples' trials are not valid afterwards.
+
+    Stale local memory may hold the poison of an earlier launch. So a new poison, as a nudged trial has, must show too.
+    """
+    for suspect in [sample for sample in samples if _poisoned_by(sample)][:1]:
+        for sample in samples_of(bench.trials([suspect.trial.setup], nudged=True), suspect.output):
+            if inputs := _poisoned_by(sample):
                 yield f"reads outside {inputs}: the poison there reaches {sample.name}"
-                return
+
+
+def _poisoned_by(sample: Sample) -> str | None:
+    """Names the inputs whose poison is in the output. Most devices carry a NaN's bits through arithmetic."""
+    images, wrong = sample.answer.images, sample.bits[sample.wrong]
+    # A larger kernel can stray past its own guard, and into that of another buffer.
+    near = all(4 * image.buffer.size <= MIN_GUARD for image in images)
+    for image in images if near and wrong.itemsize == 4 else ():
+        if not image.outputs and image.poison.itemsize == 4 and (wrong == image.poison).any():
+            return " or ".join(view.name for view in image.inputs)
+    return None
 
 
 def constant(samples: list[Sample]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,7 +32,9 @@ def in_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item
         return list(pool.map(function, (items[start : start + size] for start in range(0, len(items), size))))
 
 
-def in_pieces(function: Callable[[slice], Any], length: int) -> None:
+def in_pieces(function: Callable[[slice], Result], length: int) -> list[Result]:
     """Calls the function on slices that cover a flat array. Threads halve the time that fresh pages take to fill."""
+    if length <= _PIECE:
+        return [function(slice(None))]
     pieces = [slice(start, start + _PIECE) for start in range(0, length, _PIECE)]
-    in_shares(lambda own: [function(piece) for piece in own], pieces)
+    return [each for share in in_shares(lambda own: [function(piece) for piece in own], pieces) for each in share]

@@ -34,6 +34,7 @@ class DeviceInfo(Struct):
     subgroup_size: int = 0  # 0 where unknown
     f16: bool = True
     queues: bool = False  # it can take several launches, and wait for them once
+    works_in_place: bool = False  # its kernels run on the host, in any guarded memory that they are given
     max_elements: int | None = None  # in a check's inputs, for a simulator that is too slow for more
     max_sampled: int = 0  # the same, for a check of which the simulator runs only the first and last group
     detects_races: bool = False  # it can watch a kernel's workgroup memory, at some cost

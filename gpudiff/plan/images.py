@@ -7,7 +7,7 @@ from gpudiff.formats import Array
 from gpudiff.formats.base import POISON_MARKS
 from gpudiff.languages.signature import round_up
 from gpudiff.parallel import in_pieces
-from gpudiff.plan.launch import FRONT, Buffer
+from gpudiff.plan.launch import FRONT, LARGE_BUFFER, PAGE, Buffer
 from gpudiff.plan.views import View
 
 # The guard behind a buffer is as long as the check's largest buffer, within these limits.
@@ -91,4 +91,5 @@ def _fills_its_start(view: View) -> bool:
 
 
 def _length(size: int, guard: int) -> int:
-    return FRONT + round_up(size + guard, FRONT)
+    length = FRONT + round_up(size + guard, FRONT)
+    return length if length < LARGE_BUFFER else round_up(length, PAGE)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The guard before a buffer. WebGPU wants a binding's offset to be a multiple of 256 at most.
 FRONT = 1024
+# A large buffer's start and length are multiples of this, so that a worker can map it by itself on any system.
+PAGE, LARGE_BUFFER = 1 << 16, 1 << 22
 
 
 class Program(NamedTuple):

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from gpudiff.backends.guarded_memory import Guarded, guarded_file
+from gpudiff.backends.launching import round_up
 from gpudiff.backends.tensors import Array
+from gpudiff.plan.launch import LARGE_BUFFER, PAGE
 
 if sys.platform == "win32":
     import msvcrt
@@ -40,7 +43,8 @@ class Arena:
 
     def take(self, length: int) -> int:
         """Reserves this many bytes, and returns where they start."""
-        start, self._used = self._used, self._used + length
+        start = self._used if length < LARGE_BUFFER else round_up(self._used, PAGE)
+        self._used = start + length
         if self._used > len(self._memory) and self._used > os.fstat(self._descriptor).st_size:
             size = max(2 * self._used, _SMALLEST)
             if sys.platform != "win32":  # there a file that is mapped grows by being mapped again
@@ -52,6 +56,10 @@ class Arena:
         if start + length > len(self._memory):
             self._map(os.fstat(self._descriptor).st_size)
         return self._memory[start : start + length]
+
+    def guarded(self, start: int, length: int) -> Guarded:
+        """Maps a large buffer by itself. Changes to it reach the arena only if that is writable."""
+        return guarded_file(self._descriptor, start, length, is_shared=self.writable)
 
     def _map(self, size: int) -> None:
         access = mmap.ACCESS_WRITE if self.writable else mmap.ACCESS_READ

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpudiff.backends.base import Device, find
+from gpudiff.backends.guarded_memory import Guarded
 from gpudiff.backends.launching import Fault, Skip
 from gpudiff.backends.tensors import Array
 from gpudiff.parallel import in_pieces
-from gpudiff.plan.launch import Launch, Program
+from gpudiff.plan.launch import LARGE_BUFFER, Launch, Program
 from gpudiff.workers.arena import Arena, Arenas
 from gpudiff.workers.process import Send
 from gpudiff.workers.protocol import Open, Opened, Outcome
@@ -60,7 +61,8 @@ def _run(device: Device, launches: list[Launch], arenas: Arenas, seconds: float,
         programs = [_compile(device, dispatch.program, seconds, send) for dispatch in launch.dispatches]
         before = [source.bytes(buffer.start, buffer.length) for buffer in launch.buffers]
         began = time.monotonic()
-        after, remark = device.run(launch, programs, before)
+        given = list(_in_place(launch, before, arenas)) if device.info.works_in_place else before
+        after, remark = device.run(launch, programs, given)
         return lambda: Outcome("ran", "", _give_back(launch, before, after, target), remark, time.monotonic() - began)
 
     started = [_or_outcome(start, launch) for launch in launches]
@@ -84,15 +86,32 @@ def _compile(device: Device, program: Program, seconds: float, send: Send) -> An
     return result
 
 
+def _in_place(launch: Launch, before: list[Array], arenas: Arenas) -> Iterator[Array]:
+    """Yields each buffer for the kernel. A large input is not copied, and a large output lies where it is returned."""
+    source, target = arenas
+    for buffer, start, memory in zip(launch.buffers, launch.returns, before, strict=True):
+        if buffer.length < LARGE_BUFFER:
+            yield memory
+        elif buffer.written:
+            _copy(memory, output := target.guarded(start, buffer.length))
+            yield output
+        else:
+            yield source.guarded(buffer.start, buffer.length)
+
+
 def _give_back(launch: Launch, before: list[Array], after: Iterable[Array], target: Arena) -> tuple[bool, ...]:
     """Copies buffers to the second arena, and says which. One that holds only inputs and is unchanged stays behind."""
     returned = []
     for buffer, start, old, new in zip(launch.buffers, launch.returns, before, after, strict=True):
-        needed = buffer.written or (new is not old and not np.array_equal(old.view(np.uint64), new.view(np.uint64)))
-        if needed:
+        needed = buffer.written or (new is not old and _differ(old.view(np.uint64), new.view(np.uint64)))
+        if needed and not (buffer.written and isinstance(new, Guarded)):
             _copy(new, target.bytes(start, buffer.length))
         returned.append(needed)
     return tuple(returned)
+
+
+def _differ(old: Array, new: Array) -> bool:
+    return any(in_pieces(lambda piece: (old[piece] != new[piece]).any(), len(old)))
 
 
 def _copy(source: Array, target: Array) -> None:

@@ -104,6 +104,9 @@ def test_a_kernel_with_only_weak_checks_is_a_finding(run, write):
         ("", None, ""),
         ("if (i == 2999990) y[i] += 0.01f", "value", "y[2999990]"),
         ("if (i == 7) y[n] = 0", "overrun", "past the end of y"),
+        ("if (i == 7) y[-1] = 0", "overrun", "before the start of y"),
+        ("if (i == 7) y[n + 100000] = 0", "crash", "process died"),
+        ("if (i == 7) a[-300] = 0", "crash", "process died"),
         ("if (i == 2000000) a[i] = 0", "input-changed", "a[2000000]"),
     ],
 )

@@ -138,6 +138,7 @@ class Launcher(BaseLauncher):
             "subgroup_size": device.warp_size_nv if "cl_nv_device_attribute_query" in self.extensions else 0,
             "f16": half,
             "queues": self.memory.queues,
+            "works_in_place": isinstance(self.memory, HostMemory),
             "max_elements": 1200 if self.log else None,
             "max_sampled": 1 << 18 if self.log else 0,
         }

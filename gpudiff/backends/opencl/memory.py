@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
+from gpudiff.backends.guarded_memory import Guarded, guarded_memory
 from gpudiff.backends.launching import GROUP_BUFFERS, Buffers, Json
-from gpudiff.backends.opencl.guarded_memory import guarded_memory
 from gpudiff.backends.staging import Staging
 from gpudiff.backends.tensors import Array
 
@@ -49,14 +49,16 @@ class HostMemory(ExactMemory):
             self.queues = True
 
     def upload(self, buffers: Buffers, request: Json) -> dict[str, Any]:
-        self.after = {}
-        for slot, (name, memory) in enumerate(buffers.items(), self.used):
-            if len(self.pool.get(slot, ())) < len(memory):
-                self.pool[slot] = guarded_memory(len(memory))
-            self.after[name] = self.pool[slot][-len(memory) :]  # so that it ends where the unmapped addresses begin
-            self.after[name][:] = memory
-        self.used += len(buffers)
+        self.after = {name: x if isinstance(x, Guarded) else self._copy(x) for name, x in buffers.items()}
         return self._bind(request, self.cl.mem_flags.USE_HOST_PTR)
+
+    def _copy(self, memory: Array) -> Array:
+        slot, self.used = self.used, self.used + 1
+        if len(self.pool.get(slot, ())) < len(memory):
+            self.pool[slot] = guarded_memory(len(memory))
+        copy = self.pool[slot][-len(memory) :]  # so that it ends where the unmapped addresses begin
+        copy[:] = memory
+        return copy
 
     def download(self) -> Buffers:
         return self.after

@@ -51,6 +51,7 @@ class Backend(NamedTuple):
     options: tuple[str, ...] = ()  # the kinds that a case may give it: session, provider
     packages: tuple[Package, ...] = ()
     whole_words: bool = False  # its kernels can write only whole 4-byte words
+    runs_large: bool = False  # its devices can enlarge a launch beyond 2^31 elements
 
     @property
     def launcher(self) -> type[BaseLauncher]:

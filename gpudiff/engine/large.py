@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from gpudiff.backends import backend
 from gpudiff.backends.launching import Skip
 from gpudiff.case import Case, Kernel
 from gpudiff.case.schema import Range
@@ -93,7 +94,7 @@ def _check(
 
 def _compiling(session: Session, case: Case, kernel: Kernel, devices: list[str], options: Options) -> str:
     """Chooses the device for a kernel that is no Python function."""
-    if kernel.backend not in large.COMPILED:
+    if not backend(kernel.backend).runs_large:
         raise Skip("only PyTorch, CUDA and OpenCL kernels run there")
     infos = [info for info in map(session.info, devices) if not info.is_simulator]
     if not (able := [info.id for info in infos if info.hardware or large.THRESHOLD < _ON_THE_CPU]):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from gpudiff.backends import backend
 from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
@@ -19,7 +20,6 @@ from gpudiff.plan.scope import Scope
 THRESHOLD = 1 << 31  # elements
 ORDINARY = 1 << 20  # the most in one input of the other checks, where a range goes past the threshold
 MAX_PERIOD = 1 << 22  # the most in one input of the small point
-COMPILED = ("cuda", "opencl")  # the backends that get the check, besides Python
 _BEYOND = 1 / 32  # the share of the rows that should start past it
 _PERIODS, _TILE = (1021, 61, 7, 3), 1 << 18  # primes; and elements, above which a shorter period is taken
 _CHOICES = 8  # of the lists' values
@@ -33,6 +33,8 @@ class Enlargement(NamedTuple):
     period: int
     shapes: Mapping[str, Shape] = {}  # of the outputs, once the op has given them
     repeated: tuple[str, ...] = ()  # the outputs that repeat too, and so can be judged
+    # If set, all periods but the last are zeros, and these tensors of indices are greater by so many rows.
+    padding: Mapping[str, int] | None = None
     is_outermost: bool = False  # every tensor that repeats does so along its first axis that is longer than 1
 
     @property
@@ -88,12 +90,12 @@ def of_point(case: Case, point: Point) -> Iterator[Enlargement]:
 def host_ranges(case: Case) -> dict[str, Range]:
     """Return the ranges for ordinary checks. One that takes a kernel past the threshold by itself ends early."""
     ranges = {name: span for name, span in case.sweep.items() if isinstance(span, Range)}
-    kernels = [kernel for kernel in case.kernels if kernel.backend in ("python", *COMPILED)]
+    kernels = [kernel for kernel in case.kernels if backend(kernel.backend).runs_large]
     for name, span in ranges.items():
         if span.is_open or not kernels:  # the planner ends an open one
             continue
         end = max((_point(case, choice, 0) | {name: span.max} for choice in _choices(case)), key=partial(largest, case))
-        if is_large(case, end) and any(kernel.backend == "python" or _takes(case, kernel, end) for kernel in kernels):
+        if is_large(case, end) and any(kernel.is_function or _takes(case, kernel, end) for kernel in kernels):
             ranges[name] = dataclasses.replace(span, max=_inside(span, span.max * ORDINARY // largest(case, end)))
     return ranges
 

@@ -70,6 +70,7 @@ class KernelEntry(Struct):
     coverage: Coverage | None = None  # None in older results
     uncrossed: list[str] = []  # the lowest thresholds that none of its planned checks passes, such as "2^16 rows"
     not_large: str = ""  # why it had no check beyond 2^31 elements, though its ranges go so far
+    large_gaps: list[str] = []  # what its checks there leave out, such as "along `cols` (why)"
 
 
 class Element(Struct):

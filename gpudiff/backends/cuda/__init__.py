@@ -8,4 +8,5 @@ BACKEND = Backend(
     "it takes an NVIDIA GPU, and pip install 'cuda-core[cu13]' (or cu12)",
     language="CUDA",
     modules=("cuda",),
+    runs_large=True,
 )

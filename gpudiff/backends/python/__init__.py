@@ -2,4 +2,4 @@
 
 from gpudiff.backends.description import Backend
 
-BACKEND = Backend(__name__, "function", "none is needed", language="Python")
+BACKEND = Backend(__name__, "function", "none is needed", language="Python", runs_large=True)

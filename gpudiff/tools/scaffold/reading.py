@@ -11,8 +11,9 @@ from gpudiff.languages.preprocess import preprocess
 from gpudiff.languages.signature import Type
 from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
+from gpudiff.tools.scaffold.expressions import Access, Pointer, Value
 from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, number, operands, symbol
-from gpudiff.tools.scaffold.trace import Access, Pointer, Trace, Value
+from gpudiff.tools.scaffold.trace import Trace
 
 # By struct code. Bytes might be anything.
 _DTYPES = {"d": "f64", "f": "f32", "e": "f16", "i": "i32", "I": "u32", "q": "i64", "Q": "u64"}

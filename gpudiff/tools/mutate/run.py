@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ from gpudiff.tools.mutate.sessions import SessionPool
 from gpudiff.tools.mutate.subject import Subject, in_batches
 
 _TOGETHER = 16  # mutants
+_LOOP = re.compile(r"\b(for|while|break)\b")
 
 
 @dataclass
@@ -100,11 +102,22 @@ def _run(pool: SessionPool, cases: list[Case], limit: int | None, score: Score, 
     failing = {subject.kernel for subject in score.failing}
     whole = mutants([subject for subject in subjects if subject.passed and subject.kernel not in failing])
     score.possible, chosen = len(whole), sample(whole, limit, pool.options.seed)
-    size = max(1, min(_TOGETHER, len(chosen) // len(pool.sessions)))
-    for group in pool.each(chase, [chosen[i : i + size] for i in range(0, len(chosen), size)]):
-        score.mutants += group
-        if progress:
-            progress(len(score.mutants), len(chosen))
+    for groups in _rounds(chosen, len(pool.sessions)):
+        for group in pool.each(chase, groups):
+            score.mutants += group
+            if progress:
+                progress(len(score.mutants), len(chosen))
+
+
+def _rounds(chosen: list[Mutant], sessions: int) -> Iterator[list[list[Mutant]]]:
+    """Yield one mutant that is unlikely to hang, and then the others in groups.
+
+    A hang waits out the whole allowance for compiling, until some mutant has shown how long that really takes.
+    """
+    ordered = sorted(chosen, key=lambda mutant: (mutant.file, bool(_LOOP.search(mutant.lines[0]))))
+    size = max(1, min(_TOGETHER, len(ordered) // sessions))
+    yield [ordered[:1]]
+    yield [ordered[i : i + size] for i in range(1, len(ordered), size)]
 
 
 def _subjects(pool: SessionPool, cases: list[Case], score: Score) -> Iterator[Subject]:

@@ -83,6 +83,3 @@ class UserFunction:
             return self.__wrapped__(**arguments)
         finally:
             _tensor.reset(token)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return UserFunction, (self.__wrapped__,)

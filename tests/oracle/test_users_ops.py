@@ -3,7 +3,6 @@
 import copy
 import functools
 import math
-import pickle
 
 import numpy as np
 import pytest
@@ -226,8 +225,8 @@ def test_dropping_the_budget_is_an_error_at_its_line(text, function):
     assert 0 <= caught.value.place.line - function.__code__.co_firstlineno <= 1
 
 
-def test_numpy_is_plain_outside_the_op_and_the_op_can_be_sent():
-    op = pickle.loads(pickle.dumps(Op("mine", loops, file=__file__)))
+def test_numpy_is_plain_outside_the_op():
+    op = Op("mine", loops, file=__file__)
     assert list(op.parameters) == ["x", "w"]
     assert type(np.zeros(3)) is type(zeros(3)) is type(op.function(x=X, w=W)) is np.ndarray
 

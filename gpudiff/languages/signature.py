@@ -44,6 +44,9 @@ class Type(Struct, frozen=True):
         return self.element if self.count is None else None
 
 
+BFLOAT16 = Type("__nv_bfloat16", 2, 2)  # only for what pointers point at, as `struct` has no code for it
+
+
 def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
 

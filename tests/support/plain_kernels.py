@@ -163,6 +163,17 @@ PLAIN = {
       for (int t = 0; t < BLOCK; t++) sum += part[t];
       for (int i = threadIdx.x; i < cols; i += BLOCK) out[blockIdx.x * cols + i] = expf(x[i] - top) / sum;
     }""",
+    "neg.cu": """
+    #include <cublas_v2.h>
+    typedef __nv_bfloat16 item;
+    template <class T> struct Sign { static __device__ float flip(float a) { return -a; } };
+    using Step = float (*)(float);
+    template <class T> __device__ void negate(const T *from, T *to, int n, Step) {
+      int i = blockIdx.x * blockDim.x + threadIdx.x;
+      const T *own = from + i;
+      if (i < n) to[i] = Sign<T>::flip(own[0]);
+    }
+    __global__ void neg(const item *in, item *out, int count) { negate<item>(in, out, count, nullptr); }""",
     "sgemm.cu": """
     constexpr int TILE = 16;
     __global__ void sgemm_tiled(const float *A, const float *B, float *C, int M, int N, int K) {

@@ -37,6 +37,7 @@ def test_a_plain_kernel_passes_as_written(name, write, check):
     [
         ("silu.cu", ["op: silu", "threads: [n]", "N: n"]),
         ("softmax.cu", ["groups: [rows]", "group_size: [128]", "in: x", "out: y"]),
+        ("neg.cu", ["x: {shape: [n], dtype: bf16}", "y: {}", "threads: [n]", "count: n"]),
         ("sgemm.cu", ["M: {min: 16, multiple_of: 16}", "threads: [N, M]", "group_size: [16, 16]"]),
     ],
 )

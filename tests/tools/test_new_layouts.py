@@ -247,6 +247,12 @@ def test_names_bind_the_strides_of_an_op_whose_axes_it_cannot_read(write):
     assert wanted | {"groups: TODO"} <= lines_of(drafted(write, "tile.cl", source))
 
 
+def test_an_output_that_goes_to_an_unknown_function_is_not_cleared(write):
+    source = "kernel void k(global const float *x, global float *y) { store_negated(y + get_global_id(0), x[0]); }"
+    case = drafted(write, "neg.cl", source)
+    assert "groups: TODO" in case and "zeroed" not in case
+
+
 def test_the_command_names_what_narrows_the_checks(cli, write):
     output = cli("new", write("k.cl", KERNELS["matmul.cl"][0]), "--op", "matmul").output
     assert "the kernel takes it transposed" in output and "has_mask: 0 # note: only this value is checked" in output

@@ -84,8 +84,9 @@ def _compile(program: Json, text: str, arch: str) -> Any:
     def include(found: re.Match[str]) -> str:
         if re.fullmatch(_BUILT_IN, found[2]):
             return ""
-        if re.match(_FOR_DEVICES, found[2]) and any(Path(folder, found[2]).is_file() for folder in folders):
-            return found[0]
+        header = "cuda_bf16.h" if found[2].startswith("cublas") else found[2]  # which brings both 16-bit floats
+        if re.match(_FOR_DEVICES, header) and any(Path(folder, header).is_file() for folder in folders):
+            return f"#include <{header}>"
         absent.append(found[2])
         return ""
 

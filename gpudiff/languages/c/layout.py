@@ -8,7 +8,7 @@ from msgspec import structs
 from gpudiff.errors import Place
 from gpudiff.languages.c.declarations import Declaration, attribute, without_attributes
 from gpudiff.languages.preprocess import Source
-from gpudiff.languages.signature import Parameter, Type, array_of, scalar, struct_of
+from gpudiff.languages.signature import BFLOAT16, Parameter, Type, array_of, scalar, struct_of
 from gpudiff.languages.syntax import NAME, Number, constant, names, split, statements
 
 _CODES = {
@@ -25,6 +25,7 @@ _CODES = {
     "d": "double",
 }
 _SCALARS = {name: scalar(name, code) for code, spellings in _CODES.items() for name in spellings.split()}
+_SCALARS |= dict.fromkeys(("__nv_bfloat16", "nv_bfloat16"), BFLOAT16)
 _QUALIFIER = re.compile(
     r"\b(?:__)?(?:const|constexpr|static|volatile|restrict|global|constant|local|private|grid_constant|"
     r"struct|enum|typename|signed(?=\s+(?:char|short|int|long)))(?:__)?\b|\bstd\s*::"
@@ -111,6 +112,13 @@ class Types:
             self.known[name] = self._defined(name) if name in self.spellings else self._built_in(name, " ".join(words))
         return self.known[name]
 
+    def _value_type(self, text: str) -> Type:
+        """Read the type of an argument or a field, which gpudiff must be able to pack."""
+        type_ = self.type(text)
+        if BFLOAT16 in (type_, type_.element):
+            raise ValueError(f"gpudiff cannot lay out the type '{type_.name}'")
+        return type_
+
     def _built_in(self, name: str, spelling: str) -> Type:
         if re.fullmatch(r"\w*image\dd\w*_t|sampler_t|cuda(Texture|Surface)Object_t", name):
             raise ValueError(f"gpudiff binds buffers, not images or samplers such as {spelling.split()[-1]}")
@@ -152,7 +160,7 @@ class Types:
                 raise ValueError(f"declare the fields of {name} that have attributes one at a time")
             for member in (first, *(f"{base} {other}" for other in others)):
                 spelling, field, lengths = declarator(member)
-                type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self.type(spelling)
+                type_ = Type("pointer", 8, 8, "P") if "*" in spelling else self._value_type(spelling)
                 for length in reversed(lengths):
                     type_ = array_of(type_, int(constant(length, lookup)))
                 align = min(max(1 if packed else type_.align, least), max_align)
@@ -176,7 +184,7 @@ class Types:
             if "*" in self.spellings.get(word, "") and "{" not in self.spellings[word]:
                 spelling = spelling.replace(word, self.spellings[word])
         if "*" not in spelling and not lengths:
-            return Parameter(name, "value", self.type(spelling), place)
+            return Parameter(name, "value", self._value_type(spelling), place)
         target = spelling.partition("*")[0]
         try:
             type_ = array_of(self.type(target), None)

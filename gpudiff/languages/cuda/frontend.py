@@ -23,7 +23,7 @@ class Cuda(CFrontend):
         return vector_of(name, element, count, size, element.size if count == 3 else min(16, size))
 
     def respelt(self, body: str) -> str:
-        body = re.sub(r"\b\w+\s*::\s*", "", body)
+        body = re.sub(r"\b\w+\s*(<[\w\s,]*>\s*)?::\s*", "", body)
         return re.sub(rf"\b({'|'.join(_IDS)})\b", lambda found: _IDS[found[1]], body)
 
 

@@ -8,7 +8,7 @@ from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.axes import by_scalars
 from gpudiff.tools.scaffold.geometry import Geometry, Member, solve
 from gpudiff.tools.scaffold.launch import Launching
-from gpudiff.tools.scaffold.polynomial import number, symbol
+from gpudiff.tools.scaffold.polynomial import number, operands, symbol
 from gpudiff.tools.scaffold.reading import Reading, Unclear
 from gpudiff.tools.scaffold.shapes import is_elementwise
 
@@ -68,7 +68,9 @@ class Binding:
         return ["M", "K", "N"] if self.op and self.op.name in naming.PRODUCTS else ["rows", "cols"]
 
     def _first_access(self, buffer: str | None) -> str | None:
-        return next((access.store for access in self.kernel.accesses(buffer)), None) if buffer else None
+        """Give the kind of the first access, passing over pointers that go where the trace cannot follow."""
+        accesses = self.kernel.accesses(buffer) if buffer else []
+        return next((store for at, store in accesses if not operands(at.address.lone, "pointer")), None)
 
     def reads_output(self) -> bool:
         """Say whether the kernel reads its output before it has written it."""
@@ -113,7 +115,7 @@ class Binding:
 
     def _may_be(self, buffer: str, name: str) -> bool:
         if naming.is_index(name):
-            return (self.kernel.dtype(buffer) or "f")[0] != "f"
+            return self.kernel.holds_integers(buffer)
         return naming.is_input(buffer, name)
 
     def _members_by_name(self) -> dict[str, Member]:

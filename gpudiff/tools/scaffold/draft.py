@@ -57,8 +57,8 @@ class Draft:
         yield from self._sweep()
         yield "inputs:"
         yield from (self._input(name, buffer) for name, buffer in (binding.inputs or {"x": None}).items())
-        dtypes = [self.kernel.dtype(buffer) or "f" for buffer in binding.inputs.values() if buffer]
-        keys = self._keys(binding.output, next((dtype for dtype in dtypes if dtype[0] == "f"), "f32"))
+        floats = [buffer for buffer in binding.inputs.values() if buffer and not self.kernel.holds_integers(buffer)]
+        keys = self._keys(binding.output, (self.kernel.dtype(floats[0]) or TODO) if floats else "f32")
         if binding.in_place and binding.output:
             keys = [("into", self.values[binding.output])]
         yield from ("outputs:", _line(1, binding.result, _mapping(keys), "the op gives its shape"))
@@ -93,7 +93,9 @@ class Draft:
         shape = self.geometry.shapes.get(buffer or "") if self.geometry else None
         keys = [("shape", shape or TODO), *self._keys(buffer, "f32")]
         four = any("(-3)" in value for value in self.values.values())
-        note = "" if shape else f"such as {'[2, 3, rows, cols]' if four else _listed(self.binding.usual()[:2])}"
+        example = "[2, 3, rows, cols]" if four else _listed(self.binding.usual()[:2])
+        is_first = name == next(iter(self.binding.inputs), name)  # the example would not suit a bias
+        note = f"such as {example}" if is_first and not shape else ""
         if self.geometry and "strides" in self.geometry.layouts.get(buffer or "", ()):
             note = f"{NOTE} the kernel takes it transposed"
         return _line(1, name, _mapping(keys), note)
@@ -166,8 +168,9 @@ class Draft:
         precision = []
         if kernel.contains(frontend.fast_math):
             precision.append(("fast_math", "true"))
-        if "f16" in map(kernel.dtype, kernel.tensors) and not kernel.contains(frontend.single_precision):
-            precision += [("intermediates", "f16"), ("accumulate", "f16")]
+        narrow = [dtype for dtype in map(kernel.dtype, kernel.tensors) if dtype in ("f16", "bf16")]
+        if narrow and not kernel.contains(frontend.single_precision):
+            precision += [("intermediates", narrow[0]), ("accumulate", narrow[0])]
         if precision:
             yield _line(2, "precision", _mapping(precision), "as the kernel computes")
 

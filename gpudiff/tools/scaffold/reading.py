@@ -8,7 +8,7 @@ from pathlib import Path
 from gpudiff.languages import language_of
 from gpudiff.languages.frontend import Outline
 from gpudiff.languages.preprocess import preprocess
-from gpudiff.languages.signature import Type
+from gpudiff.languages.signature import BFLOAT16, Type
 from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.expressions import Access, Pointer, Value
@@ -97,6 +97,8 @@ class Reading:
 
     def dtype(self, buffer: str) -> str | None:
         scalar, _ = self.item(buffer)
+        if scalar == BFLOAT16:
+            return "bf16"
         if scalar and scalar.code not in "efd":
             casts = [call.operands for call in self.trace.calls if call.step in ("bitcastf32", "as_float")]
             if self.contains(r"\b(un)?pack\w+|\bas_half"):
@@ -105,6 +107,9 @@ class Reading:
                 loads = [operands(value.lone, "load")[:1] for own in casts for value in own if buffer in value.sources]
                 return "f32" if loads and set(loads) == {(symbol(buffer),)} else None
         return _DTYPES.get(scalar.code) if scalar else None
+
+    def holds_integers(self, buffer: str) -> bool:
+        return (self.dtype(buffer) or "").startswith(("i", "u"))
 
     @cached_property
     def code(self) -> str:

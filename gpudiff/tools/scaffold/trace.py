@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from gpudiff.languages.frontend import Outline
-from gpudiff.languages.syntax import Tokens
+from gpudiff.languages.syntax import Tokens, statements
 from gpudiff.tools.scaffold.expressions import Expressions, Pointer, Value
 from gpudiff.tools.scaffold.polynomial import (
     ZERO,
@@ -26,9 +26,10 @@ class Trace(Expressions):
         self.shared: dict[str, list[Polynomial]] = {}  # the lengths of arrays in the group's memory
         self._declared: set[str] = set()  # in this block
         self._loops = 0
-        self._code = Tokens(outline.constants)
-        while self._next:
-            self._statement()
+        for _, constant in statements(outline.constants):
+            self._code, self._i = Tokens(constant), 0
+            with contextlib.suppress(ValueError):  # it stays a symbol, of which nothing is known
+                self._statement()
         self._constants = {name: value for name, value in self._values.items() if name not in {*known, *scalars}}
         self._run(outline.body, {name: self._named(name) for name in (*known, *scalars) if name.isidentifier()})
 
@@ -62,6 +63,8 @@ class Trace(Expressions):
                 self._returned += [self._condition()] if conditional else [self._value(self._expression())]
             self._need(";")
             self._left = not conditional
+        elif word in self._outline.functions and following == "<":  # a template's call, and no type
+            self._effects(";")
         elif word.isidentifier() and (following.isidentifier() or following in ("*", "&", "<")):
             self._declaration()
         else:
@@ -94,7 +97,8 @@ class Trace(Expressions):
                 self._i = self._code.until(self._i, "=", ";")
             self._skip("=")
             value = symbol(name) if self._next in (";", ",") else self._value(self._expression())
-            self._values[name] = self._cast(" ".join(spelling), value) if "*" in spelling else value
+            typed = "*" in spelling and self._type(" ".join(spelling))  # a helper's `T *` keeps its value's type
+            self._values[name] = self._cast(" ".join(spelling), value) if typed else value
             self._declared.add(name)
             if not self._skip(","):
                 return self._need(";")

@@ -54,6 +54,15 @@ def test_first_screen_says_what_is_wrong_where_and_whether_it_is_new(show):
     expect(page.locator(".matrix")).to_be_in_viewport()
 
 
+def test_a_quick_run_says_what_it_left_undone(show):
+    run = results(sweep([3]), effort="quick")
+    run.kernels[0].uncrossed = ["2^16 rows"]
+    page = show(run)
+    expect(page.locator("#gaps")).to_contain_text("No check goes beyond 2^16 rows. --effort quick does not try to")
+    page.locator(".findings a").click()
+    expect(page.locator("#check")).to_contain_text("try this kernel alone, with -k")
+
+
 def test_search_and_filters(show):
     page = show(mixed())
     names = page.locator(".matrix tbody th a:first-child")

@@ -101,7 +101,7 @@ function accuracySection(kernel) {
   return section(
     "accuracy",
     "Accuracy of the checks that pass",
-    present([bestSentence(comparisons), failuresSentence(kernel), growthSentence(reference)]).join(" "),
+    present([failuresSentence(kernel), bestSentence(comparisons), growthSentence(reference)]).join(" "),
     accuracyTable(comparisons, reference),
     legend(
       "The measured precision is the strictest that all the checks fit.",

@@ -24,6 +24,11 @@ function ageTag(check) {
   return age && tag(age, age === "new" && blocked(check.cell));
 }
 
+const UNSHRUNK = "Not found. A run with many failures shrinks only some, so try this kernel alone, with `-k`.";
+
+const isUnshrunk = ({ cell, node, reason }) =>
+  !node && !["compile", "timeout"].includes(reason) && !cell.diagnoses.some(({ smallest }) => smallest);
+
 function checkView(check) {
   const { cell } = check;
   const [detail, message, failed] = [detailOf(check), messageOf(check), check.status === "fail"];
@@ -55,7 +60,7 @@ function checkView(check) {
       ],
       ["Not judged", check.unjudged > 0 && count(check.unjudged, "element")],
       ...hintFacts(diagnosis),
-      ["Smallest", linkTo(smallest)],
+      ["Smallest", failed && isUnshrunk(check) ? muted(withCode(UNSHRUNK)) : linkTo(smallest)],
       ["Nearest pass", linkTo(nearest, smallest ?? check)],
       ["Most harmful", hasWorse && [linkTo(cell.worst), muted(`: ${withTimesSign(cell.harm)}`)]],
       ["Message", message && h("pre.message", { tabindex: message.includes("\n") && 0 }, message)],
@@ -72,7 +77,6 @@ function checkView(check) {
 function hintFacts(diagnosis) {
   const hints = diagnosis?.hints ?? [];
   const advice = hints.find((hint) => hint.includes("`precision:"));
-  const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", null, part) : part));
   const line = (hint) => h("div.hint", null, withCode(hint));
   return [
     ["Hints", hints.filter((hint) => hint !== advice).map(line)],
@@ -82,7 +86,7 @@ function hintFacts(diagnosis) {
 
 function errorSentence(check, detail) {
   const multiple = `at worst ${share(check.worst)}${check.worst > 1 ? "" : " of"} the budget`;
-  const worst = check.worst >= UNBOUNDED ? "without bound" : multiple;
+  const worst = check.worst >= UNBOUNDED ? "at worst beyond any multiple of the budget" : multiple;
   return detail ? `${whole(detail.wrong)} of ${count(product(detail.shape), "element")} wrong, ${worst}` : worst;
 }
 

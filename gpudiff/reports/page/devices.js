@@ -10,7 +10,13 @@ const deviceName = (id) => id.split(/(?<=:)/).map((part) => [part, h("wbr")]);
 
 function deviceSummary() {
   const cellsOn = groupBy(cells, (cell) => cell.device);
-  const words = { fail: "failing", caught: "as expected", weak: "weak", pass: "passing", unchecked: "not checked" };
+  const words = {
+    fail: "failing",
+    caught: "failing as expected",
+    weak: "weak",
+    pass: "passing",
+    unchecked: "not checked",
+  };
   function summarise({ id }) {
     const own = cellsOn.get(id) ?? [];
     const counts = Object.keys(words).map((state) => [own.filter(({ verdict }) => verdict === state).length, state]);

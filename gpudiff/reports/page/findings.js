@@ -43,7 +43,7 @@ function findingItem(finding) {
       subject,
       (kernel || device) && ": ",
       muted(message),
-      hint && h("small.clipped", { title: hint }, hint),
+      hint && h("small.clipped", { title: hint }, withCode(hint)),
     ),
   );
 }

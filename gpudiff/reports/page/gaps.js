@@ -3,9 +3,9 @@
 const unjudgedIn = (cell) => sum(cell.pass, (check) => check.unjudged);
 
 function whyUnchecked({ backend }) {
-  return data.missing[backend]
-    ? `No ${backend} device: ${data.missing[backend]}`
-    : "No device ran a check of this kernel.";
+  if (data.missing[backend]) return `No ${backend} device: ${data.missing[backend]}`;
+  const hadDevice = data.devices.some(({ id }) => id.startsWith(backend));
+  return hadDevice ? "No device ran a check of this kernel." : `The run had no ${backend} device.`;
 }
 
 const kernelGap = (kernel, why) => ({ state: "unchecked", kernel, checks: [], why });
@@ -13,10 +13,11 @@ const kernelGap = (kernel, why) => ({ state: "unchecked", kernel, checks: [], wh
 // What the plan leaves out, on every device.
 function planGaps(kernel) {
   const { left_out: leftOut } = kernel.case;
+  const wasQuick = data.runs.some(({ effort }) => effort === "quick");
+  const remedy = wasQuick ? "`--effort quick` does not try to" : "Widen the sweep, or leave out `max`";
   const reasons = [
     leftOut.length > 0 && `The case's \`where\` leaves out ${leftOut.join(", ")}`,
-    kernel.uncrossed.length > 0 &&
-      `No check goes beyond ${kernel.uncrossed.join(" or ")}. Widen the sweep, or leave out \`max\``,
+    kernel.uncrossed.length > 0 && `No check goes beyond ${kernel.uncrossed.join(" or ")}. ${remedy}`,
     kernel.not_large && `No check goes beyond 2^31 elements, where 32-bit offsets wrap: ${kernel.not_large}`,
   ];
   return present(reasons).map((why) => kernelGap(kernel, why));
@@ -52,7 +53,7 @@ function gapRow({ state, word, kernel, device, checks, why }) {
     link(checks.length ? checkLink(checks[0]) : kernelLink(kernel), kernel.id),
     device ?? "–",
     checks.length ? whole(checks.length) : "–",
-    [why, small(ops.join(", "))],
+    [withCode(why ?? ""), small(ops.join(", "))],
   ];
 }
 

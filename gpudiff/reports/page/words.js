@@ -36,6 +36,8 @@ function share(ratio) {
 // The terminal's words for a size are plain ASCII.
 const withTimesSign = (text) => text.replace("x the budget", "× the budget");
 
+const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", null, part) : part));
+
 const spelt = (value) => (Array.isArray(value) ? `[${value.map(spelt).join(", ")}]` : String(value));
 
 // Each state has a sign and a word, so that colour is never the only cue. The gravest is first.

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpudiff.formats import F32, F64, Array, DType
 from gpudiff.oracle import Expected
+from gpudiff.oracle.quick import highest, lowest
 from gpudiff.oracle.reference import Region
 from gpudiff.results.model import Element, Number
 
@@ -32,7 +33,7 @@ class Target:
         self.overflows = expected.overflows
         value, budget = expected.value, expected.budget
         size = np.abs(value, dtype=np.float64)
-        self.top, widest = float(size.max(initial=0)), float(budget.max(initial=0))
+        self.top, widest = highest(size), highest(budget)
         self.unjudged: Array | None = None
         self.infinite = not self.top < math.inf
         if self.infinite or not widest < math.inf or self.overflows is not None:
@@ -44,7 +45,7 @@ class Target:
             self.top, widest = float(size.max(initial=0, where=finite)), float(budget.max(initial=0, where=finite))
         self.value = value
         self.floor = floor = max(_FLOOR * self.top, _EXACT) if widest and dtype.is_float else _EXACT
-        self.budget = budget if budget.min(initial=floor) >= floor else np.maximum(budget, floor)
+        self.budget = budget if lowest(budget, floor) >= floor else np.maximum(budget, floor)
         self.blunt = dtype is F64 and widest > 0
         self.judged = value.size - (0 if self.unjudged is None else int(self.unjudged.sum()))
         self.tells_from_zero = widest < self.top or bool((size > self.budget).any())
@@ -148,13 +149,13 @@ class Comparison:
         self.tells_from_zero |= target.tells_from_zero
         self.blunt |= target.blunt
         errors = target.errors(actual)
-        largest = float(errors.max(initial=0))
+        largest = highest(errors)
         self.largest_error = max(self.largest_error, largest if largest < math.inf else math.inf)
         ratios = errors / target.budget
-        worst = float(ratios.max(initial=0))
+        worst = highest(ratios)
         if not worst <= 1 or target.unjudged is not None or actual.dtype == bool:
             ratios = self.ratios(target, actual)
-            worst = float(ratios.max(initial=0))
+            worst = highest(ratios)
             if worst > 1:
                 self._note(target, region, actual, ratios)
         self.worst = max(self.worst, worst)

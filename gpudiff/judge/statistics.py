@@ -7,6 +7,7 @@ import numpy as np
 
 from gpudiff.formats import Array
 from gpudiff.judge.compare import CAP, Target
+from gpudiff.oracle.quick import highest, lowest
 
 _BANDS, _BAND_ELEMENTS = 8, 256
 # The first few of `Figures.squares`. Bands of rows follow, and then bands of columns.
@@ -31,10 +32,14 @@ class Statistics:
         self.width = max(widths.pop(), default=1) if len(widths) == 1 else value.size
         self.floor = max(target.floor for target in targets)
         self.counted = (budget > self.floor) & (budget < np.inf) & np.isfinite(value)
-        self.counted &= flat([np.zeros(t.value.shape) if t.overflows is None else t.overflows for t in targets]) == 0
-        self.value, self.budget = np.where(self.counted, value, 0), np.where(self.counted, budget, 0)
-        self.weight = np.where(self.counted, 1 / budget, 0)
-        self.scale = float(np.abs(self.value).max(initial=0)) or 1.0  # keeps squares finite
+        if any(target.overflows is not None for target in targets):
+            overflows = [np.zeros(t.value.shape) if t.overflows is None else t.overflows for t in targets]
+            self.counted &= flat(overflows) == 0
+        self._left_out = np.flatnonzero(~self.counted)
+        self.value, self.budget, self.weight = value, budget, 1 / budget
+        for array in (self.value, self.budget, self.weight):
+            array[self._left_out] = 0
+        self.scale = max(highest(value), -lowest(value)) or 1.0  # keeps squares finite
         signal = self.value * self.weight
         self.signal = float(np.vdot(signal, signal)) or 1.0  # the `squares[WHOLE]` of an output of zeros
         self.slope = signal / self.signal
@@ -43,7 +48,10 @@ class Statistics:
 
     def shares(self, values: Array, most: float = CAP) -> Array:
         """Each element's error over its budget, with its sign."""
-        return np.where(self.counted, np.fmax(np.fmin((values - self.value) * self.weight, most), -most), 0)
+        shares: Array = (values - self.value) * self.weight
+        np.fmax(np.fmin(shares, most, out=shares), -most, out=shares)
+        shares[self._left_out] = 0
+        return shares
 
     def of(self, values: Array, most: float = CAP) -> Figures:
         shares = self.shares(values, most)

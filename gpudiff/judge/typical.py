@@ -34,7 +34,7 @@ _WELL_INSIDE = 0.7 * min(_DEVIATIONS.values())
 _SIMULATIONS: list[tuple[Kind, int]] = [("literal", 0), ("shuffled", 0), ("leaning", 0), ("shuffled", 1)]
 _SIMULATIONS += [("literal", 1), ("literal", 2), ("leaning", 1), ("leaning", 2)]
 _SIMULATIONS += [("shuffled", number) for number in range(2, max(_DEVIATIONS))]
-_SAMPLED_REGIONS = 8
+_SAMPLED_REGIONS = 4
 _PLAINLY_MORE = 20.0  # times the RMS error of the first few
 _CHUNK = 1 << 20  # elements of an output that are tested together
 

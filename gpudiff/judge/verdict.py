@@ -79,7 +79,7 @@ def compare(reference: Reference, answers: Sequence[Answer]) -> None:
                             comparisons[i].add(target, region, part_of(array, region))
         return found
 
-    shares = in_shares(share, reference.regions) if reference.threaded else [share(reference.regions)]
+    shares = in_shares(share, reference.regions, at_least=2) if reference.threaded else [share(reference.regions)]
     for answer, first, *others in zip(answers, *shares, strict=True):
         answer.comparisons = first
         for other, i in itertools.product(others, wanted):

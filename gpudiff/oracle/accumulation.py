@@ -10,6 +10,7 @@ import numpy as np
 from gpudiff.formats import F32, Array
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import all_finite
 from gpudiff.oracle.rounding import ceiling, rounded
 from gpudiff.oracle.trace import trace
 
@@ -79,10 +80,10 @@ def likely(model: PrecisionModel, rows: Array, mass: Array) -> Array:
     drift = runs.max(-1, initial=0) - runs.min(-1, initial=0)
     bound: Array = _WALK * unit * np.sqrt(terms * (1.0 + alike)) * mass + drift * spacing[..., 0]
     # Evenly spaced terms round in step with their partial sums, and so do the updates of their running mean.
-    first, middle, last = rows[..., 0], rows[..., terms // 2], rows[..., -1]
-    ramp = np.abs((middle - first) * (terms - 1) - (last - first) * (terms // 2)) < np.abs(last - first) / 4
-    if ramp.any():
-        ramp &= np.abs(np.diff(rows, 2)).max(-1) < np.abs(last - first) / terms
+    to_middle, to_end = rows[..., terms // 2] - rows[..., 0], rows[..., -1] - rows[..., 0]
+    ramp = np.abs(to_middle * (terms - 1) - to_end * (terms // 2)) < np.abs(to_end) / 4
+    if np.count_nonzero(ramp):
+        ramp &= np.abs(np.diff(rows, 2)).max(-1) < np.abs(to_end) / terms
         trace().erratic |= bool(ramp.any())
         bound = np.where(ramp, np.inf, bound)
     return bound
@@ -104,7 +105,7 @@ def accumulated(
 
 def not_finite(total: Bounded, inherited: Any) -> Bounded:
     """An infinity or NaN that is certain among the terms is certain in their sum."""
-    if total.model.ieee and not np.isfinite(total.value).all():
+    if total.model.ieee and not all_finite(total.value):
         total.error = np.where((inherited < np.inf) & ~np.isfinite(total.value), 0, total.spread)
     return total
 

@@ -11,6 +11,7 @@ import numpy as np
 from gpudiff.formats import F32, F64, Array, Minifloat, find
 from gpudiff.oracle.bounded import Bounded, lift_all
 from gpudiff.oracle.minifloats import round_to
+from gpudiff.oracle.quick import all_finite, highest, nan_to_num
 from gpudiff.oracle.rounding import is_tidy, narrowed, rounded
 from gpudiff.oracle.rules import RULES, Unbounded, rule
 from gpudiff.oracle.trace import trace
@@ -59,7 +60,7 @@ def _rewritten(a: Bounded, b: Bounded, value: Array) -> Array | None:
         # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
         jitter = np.abs(x if x.size < y.size else y) * (2 * F32.unit)
         # Inputs that equal their maximum move with it, so a row that a mask fills with -3e38 is still uniform.
-        if b.statistic == "extreme" and np.fmax.reduce(jitter, None, initial=0) > TIED_JITTER:
+        if b.statistic == "extreme" and not highest(jitter) <= TIED_JITTER:
             jitter = np.where(x == y, np.minimum(jitter, TIED_JITTER), jitter)
     if a.simulated and b.simulated:  # equal values round alike, but a fused multiply-add rounds only one of them
         jitter = _total(jitter, (np.abs(value) <= model.step * np.abs(x)) * model.step * np.abs(x))
@@ -89,7 +90,7 @@ def _folded(centred: Bounded, x: Array, mean: Array) -> Bounded:
     model, run = centred.model, trace().simulation
     error = (np.abs(x) + 2 * np.abs(mean)) * model.narrowing
     if run:
-        result = Bounded(model, centred.value + np.nan_to_num(error, posinf=0) * run.noise(error) / 2)
+        result = Bounded(model, centred.value + nan_to_num(error, posinf=0) * run.noise(error) / 2)
     else:
         result = Bounded(model, centred.value, centred.spread + error)
     result.unfolded = centred
@@ -105,10 +106,13 @@ def multiply(a: Bounded, b: Bounded) -> Bounded:
     if a is b and a.unfolded is not None:
         a = b = a.unfolded
     x, y = a.value, b.value
-    from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
-    from_a = None if a.error is None else b.magnitude * a.error
+    if a is b and a.error is not None:
+        inherited: Array | None = (2 * np.abs(x) + a.error) * a.error
+    else:
+        from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
+        inherited = _total(None if a.error is None else b.magnitude * a.error, from_b)
     whole, unsigned = _exactly(max(a.whole, 1) * max(b.whole, 1), a, b), a is b or (a.unsigned and b.unsigned)
-    result = rounded((a, b), x * y, _total(from_a, from_b), a.model.step, whole=whole, unsigned=unsigned)
+    result = rounded((a, b), x * y, inherited, a.model.step, whole=whole, unsigned=unsigned)
     if a is b and a.blur is not None:
         result.blur = a.blur * np.abs(x)
     return result
@@ -130,12 +134,15 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
     elif model.narrowing and not (b.tidy and is_tidy(model, 1 / divisor)):
         relative += model.narrowing
     quotient = a.value / divisor
-    inherited = _total(a.error, None if b.error is None else (quotient if unsigned else np.abs(quotient)) * b.error)
-    if inherited is not None:
-        # Over the divisor's whole interval. One that holds 0 leaves the quotient unbounded.
-        inherited = inherited / (size if b.error is None else np.maximum(size - b.error, b.least))
+    if b.error is None:
+        inherited = None if a.error is None else a.error / size
+    else:  # over the divisor's whole interval. One that holds 0 leaves the quotient unbounded
+        inherited = (quotient if unsigned else np.abs(quotient)) * b.error
+        if a.error is not None:
+            inherited += a.error
+        inherited /= np.maximum(size - b.error, b.least)
     underflow = model.underflow(model.steps)
-    if size.max(initial=0) * model.steps.tiny > 1:  # the reciprocal is subnormal, and may be flushed
+    if highest(size) * model.steps.tiny > 1:  # the reciprocal is subnormal, and may be flushed
         relative = relative + np.where(size * model.steps.tiny > 1, np.minimum(size * underflow, 1), 0)
     return rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
 
@@ -156,21 +163,32 @@ def _exact(ufunc: np.ufunc, x: Bounded) -> Bounded:
 RULES.update({ufunc.__name__: partial(_exact, ufunc) for ufunc in (np.negative, np.positive, np.absolute, np.fabs)})
 
 
+def _interval(x: Bounded) -> tuple[Array, Array]:
+    """The least and the most that a kernel may hold."""
+    value, error = x.value, x.error
+    if error is None:
+        return value, value
+    if highest(error) < np.inf:
+        return value - error, value + error
+    return np.where(error < np.inf, value - error, -np.inf), np.where(error < np.inf, value + error, np.inf)
+
+
 def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = math.inf) -> Bounded:
     """A function that never falls as its operands rise, and adds no error of its own."""
     value = function(*(x.value for x in operands))
-    undefined = math.isnan(value.max(initial=0))  # APIs differ on whether a maximum passes NaN on
+    undefined = math.isnan(highest(value))  # APIs differ on whether a maximum passes NaN on
     if all(x.error is None for x in operands):
         error = np.where(np.isnan(value), np.inf, 0) if undefined and not trace().simulation else None
         return Bounded(operands[0].model, value, error, whole)
-    low = function(*(np.where(x.spread < np.inf, x.value - x.spread, -np.inf) for x in operands))
-    high = function(*(np.where(x.spread < np.inf, x.value + x.spread, np.inf) for x in operands))
-    error = np.where(low == high, 0, np.maximum(high - value, value - low))
+    low, high = (function(*ends) for ends in zip(*map(_interval, operands), strict=True))
+    error = np.maximum(high - value, value - low)
+    if not all_finite(error):
+        error = np.where(low == high, 0, error)
     if function in _STEPWISE and error.any():
         trace().erratic = True
     if isinstance(function, np.ufunc):  # an operand that overflowed may be NaN, which nothing bounds
         for x in operands:
-            if x.error is not None and not x.error.max(initial=0) < np.inf:
+            if x.error is not None and not highest(x.error) < np.inf:
                 error = np.where(x.error < np.inf, error, np.inf)
     return Bounded(operands[0].model, value, error, whole)
 

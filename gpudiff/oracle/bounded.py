@@ -17,6 +17,7 @@ import numpy as np
 from gpudiff.formats import F16, Array, DType
 from gpudiff.oracle.methods import ArrayMethods
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import highest, lowest
 from gpudiff.oracle.rules import CONSTRUCTORS, INTO_PLAIN, NEVER_PLAIN, RULES, Unbounded
 from gpudiff.oracle.ties import Ties
 from gpudiff.oracle.trace import trace
@@ -57,7 +58,7 @@ class Bounded(ArrayMethods):
     @property
     def whole(self) -> float:
         """Finite while only + - * and movement have met integers: no partial result, in any order, exceeds it."""
-        return self.owner._whole
+        return self._whole if self.base is None else self.base.whole
 
     @whole.setter
     def whole(self, whole: float) -> None:
@@ -71,8 +72,8 @@ class Bounded(ArrayMethods):
     @property
     def accept(self) -> Callable[[Array], Array] | None:
         """Where there are several right answers: takes a kernel's answer to the nearest right one."""
-        if (highest := self.up_to) is not None:
-            return lambda answer: np.maximum(self.value, np.fmin(answer.astype(np.float64), highest))  # not NaN
+        if (most := self.up_to) is not None:
+            return lambda answer: np.maximum(self.value, np.fmin(answer.astype(np.float64), most))  # not NaN
         return None if self.ties is None else self.ties.accept
 
     @property
@@ -124,11 +125,7 @@ class Bounded(ArrayMethods):
         value, dtype = given.astype(np.float64), self.model.steps
         if isinstance(other, Bounded) and other.ties is not None and other.in_doubt:
             return Bounded(self.model, value, np.where(other.ties.doubtful, np.inf, 0))
-        whole = (
-            float(max(value.max(initial=0), -value.min(initial=0)))
-            if given.dtype.kind in "iub"
-            else largest_integer(value)
-        )
+        whole = max(highest(value), -lowest(value)) if given.dtype.kind in "iub" else largest_integer(value)
         if whole * dtype.unit <= 1:
             return Bounded(self.model, value, None, whole)
         if (held := value.astype(dtype.numpy) == value).all():
@@ -264,6 +261,6 @@ def largest_integer(values: Array) -> float:
     if values.size == 1:
         return abs(only) if (only := float(values.item())).is_integer() else math.inf
     # A look at one element settles it for most data.
-    if float(values.flat[0]).is_integer() and (np.rint(values) == values).all():
+    if float(values.item(0)).is_integer() and (np.rint(values) == values).all():
         return float(np.abs(values).max())
     return math.inf

@@ -14,8 +14,10 @@ import numpy as np
 from gpudiff.formats import F32, Array
 from gpudiff.ops.activation import sigmoid
 from gpudiff.ops.special import either, erf
+from gpudiff.oracle import quick
 from gpudiff.oracle.arithmetic import monotone, multiply, where
 from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.quick import highest, lowest, nan_to_num
 from gpudiff.oracle.rounding import rounded
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.trace import trace
@@ -29,7 +31,7 @@ def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None, uns
     absolute: float | Array = accuracy.absolute
     if accuracy.ulps_per_x:
         relative = np.abs(x.value)
-        if not relative.max(initial=0) < (end := 2 - math.log(model.arithmetic.tiny)):  # exp is 0 or infinite there
+        if not highest(relative) < (end := 2 - math.log(model.arithmetic.tiny)):  # exp is 0 or infinite there
             relative = np.fmin(relative, end)
         # exp2(x * log2(e)) may round its product and its constant, where x is a narrow step or that is declared.
         narrow = name == "exp" and (model.intermediates is not F32 or x.error is not None)
@@ -67,7 +69,7 @@ def saturating(x: Bounded, function: Callable[[Any], Any]) -> Any:
 def sqrt(x: Bounded) -> Bounded:
     # An interval that reaches below 0 comes from our bound, not from the kernel: a sum of squares never does.
     root = _rising("sqrt", np.sqrt if x.error is None else lambda v: np.sqrt(np.maximum(v, 0)), x)
-    if x.error is not None and x.value.min(initial=0) < 0:
+    if x.error is not None and lowest(x.value) < 0:
         root.error = np.where(x.value < 0, np.inf, root.spread)
     if root.error is not None and not x.value.all():
         root.error = np.where((x.value == 0) & (x.spread == 0), 0, root.error)
@@ -79,9 +81,9 @@ def sqrt(x: Bounded) -> Bounded:
 def erf_(x: Bounded) -> Bounded:
     """Bounds erf by its steepest slope in the interval, since it is too slow to take at both its ends."""
     if x.error is None:
-        return _evaluated("erf", x, erf(x.value), None)
+        return _evaluated("erf", x, quick.erf(x.value), None)
     nearest = np.maximum(np.abs(x.value) - x.spread, 0)
-    return _evaluated("erf", x, erf(x.value), x.spread * np.exp(-nearest * nearest) * (2 / math.sqrt(math.pi)))
+    return _evaluated("erf", x, quick.erf(x.value), x.spread * np.exp(-nearest * nearest) * (2 / math.sqrt(math.pi)))
 
 
 @rule("exp")
@@ -89,7 +91,7 @@ def exp(x: Bounded) -> Bounded:
     value = np.exp(x.value)
     if x.error is None:
         inherited = None
-    elif x.error.max(initial=0) < 0.01:
+    elif highest(x.error) < 0.01:
         inherited = value * x.error
         inherited *= 1.01  # expm1(e) < 1.01 e
     else:
@@ -119,7 +121,7 @@ def _by_formula(ufunc: np.ufunc, formula: Callable[..., Any], *operands: Bounded
     value = ufunc(*(x.value for x in operands))
     same = (value == built.value) | (np.isnan(value) & np.isnan(built.value))
     error = built.spread + np.where(same, 0, np.abs(value - built.value))
-    result = Bounded(model, value, error + own * np.nan_to_num(np.abs(value), posinf=0) if own else error)
+    result = Bounded(model, value, error + own * nan_to_num(np.abs(value), posinf=0) if own else error)
     result.held = built.held
     return result
 

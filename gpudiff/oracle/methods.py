@@ -1,7 +1,8 @@
 """An ndarray's operators and methods, each in terms of the numpy function that does the same."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -31,7 +32,7 @@ class ArrayMethods(NDArrayOperatorsMixin):
 
     @property
     def flat(self) -> Any:
-        return self.ravel() if self.data.flags.c_contiguous else self.__getattr__("flat")
+        return self.ravel() if self.data.flags.c_contiguous else _refuse("flat", self)
 
     @property
     def mT(self) -> Any:
@@ -55,13 +56,9 @@ class ArrayMethods(NDArrayOperatorsMixin):
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
 
-    def __getattr__(self, name: str) -> Any:
-        """`x.sum(...)` is `np.sum(x, ...)`, and so on."""
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        if name in ("sort", "put", "partition", "resize") or not callable(getattr(np, name, None)):
-            raise Unbounded(f"gpudiff has no budget for the array's .{name}")
-        return lambda *args, **kwargs: self.__array_function__(getattr(np, name), (), (self, *args), kwargs)
+    if TYPE_CHECKING:  # the other methods are added below
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __len__(self) -> int:
         return len(self.data)
@@ -74,3 +71,21 @@ class ArrayMethods(NDArrayOperatorsMixin):
 
     def __setitem__(self, index: Any, other: Any) -> None:
         RULES["setitem"](self, index, other)
+
+
+def _refuse(name: str, x: ArrayMethods) -> NoReturn:
+    raise Unbounded(f"gpudiff has no budget for the array's .{name}")
+
+
+def _method(name: str) -> Any:
+    """`x.sum(...)` is `np.sum(x, ...)`, and so on."""
+    function = getattr(np, name, None)
+    if name in ("sort", "put", "partition", "resize") or not callable(function):
+        return property(partial(_refuse, name))
+    return lambda x, *args, **kwargs: x.__array_function__(function, (), (x, *args), kwargs)
+
+
+# A `__getattr__` would do this too, but it slows the reading of every other attribute.
+for _name in dir(np.ndarray):
+    if not (_name.startswith("_") or _name == "data" or hasattr(ArrayMethods, _name)):
+        setattr(ArrayMethods, _name, _method(_name))

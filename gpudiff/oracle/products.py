@@ -12,6 +12,7 @@ from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import Linear, worst_case
 from gpudiff.oracle.bounded import Bounded, all_discrete, lift_all
 from gpudiff.oracle.precision import OPERAND_UNITS
+from gpudiff.oracle.quick import all_finite, highest
 from gpudiff.oracle.rounding import limited, narrowed
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.simulated_sums import Axes
@@ -73,7 +74,7 @@ def contract(function: Linear, *operands: Any, terms: int | None = None, axes: l
         sizes = [size if x.error is None else size + x.error for size, x in zip(sizes, factors, strict=True)]
         upper = function(*sizes)
     elif whole < math.inf:
-        whole = min(whole, float(mass.max(initial=0)))
+        whole = min(whole, highest(mass))
     if math.prod(max(x.whole, 1) for x in factors) * (model.steps if len(factors) > 2 else model.arithmetic).unit > 1:
         whole = math.inf
     error = upper * (worst_case(model, terms) + own)
@@ -83,7 +84,7 @@ def contract(function: Linear, *operands: Any, terms: int | None = None, axes: l
         error += upper - mass
     accumulation.note_sum(terms)
     result = accumulation.accumulated(model, function(*values), error, upper, terms, whole)
-    if model.ieee and upper is mass and not np.isfinite(result.value).all():
+    if model.ieee and upper is mass and not all_finite(result.value):
         result = _not_finite(function, values, result)
     return limited(result, mass * deferred) if deferred > 1 else result
 

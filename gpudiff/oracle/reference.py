@@ -19,6 +19,7 @@ from gpudiff.oracle.arithmetic import monotone
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.minifloats import as_output
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import highest, lowest
 from gpudiff.oracle.rounding import converted
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.tensors import Input as Input
@@ -26,13 +27,18 @@ from gpudiff.oracle.tensors import entered
 from gpudiff.oracle.trace import Trace, trace, tracing
 from gpudiff.text import count
 
-BLOCK_ELEMENTS = 1 << 15  # a block's arrays fit one core's cache
+BLOCK_ELEMENTS = 1 << 16  # enough to outweigh the rules' fixed cost, while a block's arrays stay in the cache
 # Threads share a check of more elements than this. Their blocks are larger, or they would queue for the interpreter.
 _THREADED_ELEMENTS, _THREADED_SCALE = 1 << 20, 4
 _KEPT = 1 << 22  # elements of an output whose blocks may all stay in memory
 _BUFFER = 256  # elements; with a longer one numpy copies a row's statistic out before it broadcasts it
 _FAR = 16  # times below the end of the range, a result must be finite whatever its budget
 Region = tuple[slice, ...]  # of an output's leading axes
+
+
+# glibc gives freed pages back to the system, so each block would fault them in again, at twice the time or more.
+# It keeps them once it has freed one piece as large as this. No page of the piece is touched.
+np.empty(30 << 20, np.uint8)
 
 
 def part_of(array: Array, region: Region) -> Array:
@@ -60,7 +66,7 @@ class Expected:
 def _in_range(expected: Expected, dtype: DType, ieee: bool, unsigned: bool) -> Expected:
     """Past the dtype's range, infinity is due where the API has one. At its very end, infinity is allowed."""
     value, budget, limit = expected.value, expected.budget, dtype.limits[1]
-    if max(value.max(initial=0), 0 if unsigned else -value.min(initial=0)) + budget.max(initial=0) <= limit:
+    if max(highest(value), 0 if unsigned else -lowest(value)) + highest(budget) <= limit:
         return expected
     size = np.abs(value)
     # A long sum's bound may pass the range, though its value is nowhere near.

@@ -7,6 +7,7 @@ import numpy as np
 from gpudiff.formats import F16, F32, F64, Array, DType
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import highest, lowest, nan_to_num
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.trace import trace
 
@@ -26,15 +27,19 @@ def _reach(value: Array, unsigned: bool, error: Array | None) -> Array:
 
 def _own_error(reach: Array, relative: float | Array, underflow: float) -> Array:
     """Returns one rounding's error, perhaps in `reach`'s memory. A result that underflows loses at most itself."""
-    if underflow > F32.tiny:
-        return np.asarray(np.maximum(reach * relative, np.minimum(reach, underflow) + F32.tiny))
+    if underflow <= F32.tiny:
+        reach *= relative
+        return reach
+    lost = np.asarray(np.minimum(reach, underflow))
+    lost += F32.tiny
     reach *= relative
-    return reach
+    np.maximum(reach, lost, out=lost)
+    return lost
 
 
 def ceiling(model: PrecisionModel, dtype: DType, sizes: Array) -> float | None:
     """The limit above which a step in this dtype has no bound, if any of its magnitudes passes that."""
-    if (largest := sizes.max(initial=0)) <= dtype.limits[1]:
+    if (largest := highest(sizes)) <= dtype.limits[1]:
         return None
     notes = trace()
     notes.outgrew_f16 |= dtype is F16 and bool(((sizes > F16.limits[1]) & (sizes < np.inf)).any())
@@ -77,7 +82,7 @@ def rounded(
     if run := trace().simulation:
         if jitter is not None:
             shake = _JITTER * jitter * run.noise(np.abs(value) + jitter)
-            value = value + np.nan_to_num(shake, posinf=0, neginf=0)
+            value = value + nan_to_num(shake, posinf=0, neginf=0)
         if whole * model.steps.unit > 1:
             value = _simulated(run, value, model.steps, relative, model.underflow(model.steps))
         if run.leans and np.any(absolute):  # an odd function's error is odd too
@@ -85,7 +90,8 @@ def rounded(
         result = Bounded(model, value, None, whole)
         result.simulated = True
     else:
-        absolute = absolute if jitter is None else absolute + jitter * (1 + model.step)
+        absolute = absolute + F32.tiny  # subnormal results may be flushed
+        absolute = absolute if jitter is None else jitter * (1 + model.step) + absolute
         result = _bounded(operands, value, _reach(value, unsigned, inherited), inherited, relative, absolute)
         result.whole = whole
     result.unsigned = unsigned
@@ -105,11 +111,11 @@ def _bounded(
     model = operands[0].model
     dtype = model.steps
     limit = ceiling(model, dtype, reach)
-    tidy = all(operand.tidy for operand in operands) and is_tidy(model, value)
+    tidy = model.narrowing > 0 and all(operand.tidy for operand in operands) and is_tidy(model, value)
     error = _own_error(reach, relative - model.narrowing if tidy else relative, model.underflow(dtype))
     if inherited is not None:
         error += inherited
-    error += absolute + F32.tiny  # subnormal results may be flushed
+    error += absolute
     if tidy:  # the narrow rounding costs only what it does to the two ends of the interval
         ends = (np.abs((value + side * error).astype(dtype.numpy) - value) for side in (1, -1))
         error = np.maximum(error, np.maximum(*ends))
@@ -154,7 +160,7 @@ def converted(x: Bounded, dtype: DType, storing: bool = False) -> Bounded:
         error += F32.tiny
         if x.error is not None:
             error += x.error
-        if x.error is None or not x.error.min(initial=1) > 0:
+        if x.error is None or not lowest(x.error, 1) > 0:
             held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
             error = np.where((held | np.isnan(value)) & (x.spread == 0), 0, error)
     result = Bounded(model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)

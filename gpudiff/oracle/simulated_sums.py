@@ -14,6 +14,7 @@ from gpudiff.formats import F32, Array
 from gpudiff.oracle.accumulation import Linear, finished, large_terms, underflow_of
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import highest, nan_to_num
 from gpudiff.oracle.simulation import Simulation
 
 Axes = Sequence[int]
@@ -28,11 +29,11 @@ _LINES = 16  # that are searched for a period
 
 def _periodicity(lines: Array, lowest: int, chance: float) -> float:
     """The strongest frequency's share of a line's mass: 1 for a constant, and near 0 for random signs."""
-    lines = np.nan_to_num(lines[:: -(-len(lines) // _LINES) or 1], posinf=0, neginf=0)
+    lines = nan_to_num(lines[:: -(-len(lines) // _LINES) or 1], posinf=0, neginf=0)
     if not lines.size:
         return 0
     peak = np.abs(np.fft.rfft(lines)[:, lowest:]).max(-1, initial=0) - chance * np.sqrt(np.vecdot(lines, lines))
-    return float(np.nan_to_num(peak / np.abs(lines).sum(-1)).max(initial=0))
+    return highest(nan_to_num(peak / np.abs(lines).sum(-1)))
 
 
 def _lines(x: Array, axes: Axes) -> Array:
@@ -46,7 +47,7 @@ def _lines(x: Array, axes: Axes) -> Array:
 def _whole(whole: float, largest: Array, squares: Array, mass: Array) -> float:
     """For a sum of integers: what no partial sum exceeds."""
     reach = np.minimum(largest + _NEVER * np.sqrt(squares), mass)
-    return min(whole, float(reach.max(initial=0))) if whole < math.inf else whole
+    return min(whole, highest(reach)) if whole < math.inf else whole
 
 
 def _noise(run: Simulation, model: PrecisionModel, terms: Any, partial: Array, key: Array) -> Array:
@@ -60,7 +61,7 @@ def _vanishes(model: PrecisionModel, mass: Array, terms: Any) -> Array:
 
 
 def _finished(model: PrecisionModel, total: Array, whole: float, terms: int, one_signed: Array) -> Bounded:
-    carry = model.accumulate.unit * (math.sqrt(terms) + terms * float(np.nan_to_num(one_signed).max(initial=0)) / 2)
+    carry = model.accumulate.unit * (math.sqrt(terms) + terms * highest(nan_to_num(one_signed)) / 2)
     return finished(Bounded(model, total, None, whole), carry)
 
 
@@ -86,7 +87,7 @@ def sums(run: Simulation, x: Bounded, rows: Array, whole: float) -> Bounded:
         total = _one_by_one(run, model, rows[..., :: -1 if run.number % 2 else 1], mass)[..., -1]
         # A kernel may add a term without rounding it first, so even opposite terms need not cancel.
         partial = periodic / math.sqrt(3) + np.sqrt(squares / (terms + 1)) * (x.held is not model.accumulate)
-        total = total + np.nan_to_num(_noise(run, model, terms, partial, mass))
+        total = total + nan_to_num(_noise(run, model, terms, partial, mass))
     return _finished(model, total, whole, terms, np.abs(exact) / mass)
 
 
@@ -128,7 +129,7 @@ def products(
     periods = (_periodicity(_lines(*pair), lowest=0, chance=0) for pair in zip(values, axes or (), strict=False))
     largest = np.maximum(np.abs(exact), mass / 2 * math.prod(periods))
     whole = _whole(whole, largest, squares, mass)
-    one_signed = np.nan_to_num(np.maximum(largest - _CHANCE * np.sqrt(squares), 0) / mass)
+    one_signed = nan_to_num(np.maximum(largest - _CHANCE * np.sqrt(squares), 0) / mass)
     # The RMS of the partial sums. Below the smallest normal number, roundings get no finer.
     partial = np.sqrt(squares / 4 + largest**2 / 3) + model.accumulate.tiny * (mass > 0)
     if whole * unit <= 1:
@@ -141,4 +142,4 @@ def products(
         error = np.where(_vanishes(model, mass, count), -exact, error)
     else:
         error = _noise(run, model, count, partial, np.abs(exact) + np.sqrt(squares))
-    return _finished(model, exact + np.nan_to_num(error), whole, terms, one_signed)
+    return _finished(model, exact + nan_to_num(error), whole, terms, one_signed)

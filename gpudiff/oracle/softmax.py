@@ -6,6 +6,7 @@ from gpudiff.formats import F32
 from gpudiff.oracle.accumulation import worst_case
 from gpudiff.oracle.arithmetic import TIED_JITTER
 from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.quick import highest
 from gpudiff.oracle.rules import rule
 from gpudiff.oracle.trace import trace
 
@@ -16,7 +17,7 @@ _CANCELLATION = 1e-15  # what float64 may lose in a sum less one of its terms
 @rule("as_softmax")
 def as_softmax(weights: Bounded, logits: Bounded, axis: int) -> Bounded:
     """The formula counts a logit's error twice, above the line and below it, though a weight never passes 1."""
-    if weights.error is None or logits.error is None or weights.error.max(initial=0) < _LOOSE:
+    if weights.error is None or logits.error is None or highest(weights.error) < _LOOSE:
         return weights
     if weights.model.overflows and trace().overflowed:
         return weights
@@ -46,7 +47,7 @@ def or_by_logsumexp(weights: Bounded, logits: Bounded, peak: Bounded) -> Bounded
     That can only raise a weight, and no further than to 1. So such a row may be all ones, but never all zeros.
     """
     lost = np.abs(peak.value) * (2 * F32.unit)
-    if (huge := (lost > TIED_JITTER) & (lost < np.inf)).any():
+    if not highest(lost) <= TIED_JITTER and (huge := (lost > TIED_JITTER) & (lost < np.inf)).any():
         raised = np.fmin(np.exp(logits.value), weights.value * np.exp(lost))
         weights.up_to, trace().erratic = np.where(huge, raised, weights.value), True
     return weights

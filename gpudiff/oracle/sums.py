@@ -12,6 +12,7 @@ from gpudiff.oracle import accumulation, simulated_sums
 from gpudiff.oracle.accumulation import SHORT, accumulated, note_sum, worst_case
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.precision import PrecisionModel
+from gpudiff.oracle.quick import highest, nan_to_num
 from gpudiff.oracle.rounding import ceiling, limited, rounded
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.simulation import rounded_to_bits
@@ -35,7 +36,7 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
         whole = math.inf if per_term and x.model.accumulate is F32 else x.whole * max(terms, 1)
         result = simulated_sums.sums(run, x, rows(), whole)
         if x.blur is not None:
-            blur = np.nan_to_num(np.broadcast_to(x.blur, x.shape).sum(axes), posinf=0)
+            blur = nan_to_num(np.broadcast_to(x.blur, x.shape).sum(axes), posinf=0)
             result.data = result.value + blur * run.normal(blur)
     else:
         model, total = x.model, values.sum(axes)
@@ -67,7 +68,7 @@ def _sum(x: Bounded, axis: Axis, keepdims: bool, per_term: float) -> tuple[Bound
 def _whole(x: Bounded, terms: int, mass: Array) -> float:
     whole = x.whole_operand * max(terms, 1)
     # Terms that are computed may be differences, which a kernel can sum apart.
-    return min(whole, float(mass.max(initial=0))) if whole < math.inf and (x.error is None or x.unsigned) else whole
+    return min(whole, highest(mass)) if whole < math.inf and (x.error is None or x.unsigned) else whole
 
 
 @rule("sum")

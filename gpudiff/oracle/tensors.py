@@ -43,7 +43,7 @@ def entered(model: PrecisionModel, given: Input, is_table: bool = False) -> Boun
         data.flags.writeable = False
     result = Bounded(model, data, None, largest_integer(data))
     flushes = dtype.computes and model.underflow(dtype, storing=True) == dtype.tiny
-    if not drawn and flushes and (subnormal := (np.abs(data) < dtype.tiny) & (data != 0)).any():
+    if not drawn and flushes and np.count_nonzero(subnormal := (np.abs(data) < dtype.tiny) & (data != 0)):
         if not (run := trace().simulation):
             result = Bounded(model, result.value, np.where(subnormal, np.abs(result.value), 0))
         elif run.leans:

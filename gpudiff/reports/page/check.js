@@ -66,7 +66,8 @@ function checkView(check) {
       ["Message", message && h("pre.message", { tabindex: message.includes("\n") && 0 }, message)],
       ["Replay", copyable(replayOf(check))],
     ]),
-    detail && [h("div.pair", null, heatMap(detail), histogram(detail)), worstElements(detail)],
+    detail && product(detail.shape) > 1 && h("div.pair", null, heatMap(detail), histogram(detail)),
+    detail && worstElements(detail),
     !detail &&
       check.reason === "value" &&
       h("p.muted", null, "Only the smallest few failures keep their elements. Replay this one to get its heat map."),

@@ -64,7 +64,7 @@ function findingsSection() {
   const several = findings.filter(({ harm }) => harm).length > 1;
   const order =
     `memory faults and races, errors on ordinary inputs, crashes, errors under stress, ` +
-    `errors below ${data.slight}× the budget or that leave a model's outputs unharmed`;
+    `errors below ${data.slight}× the budget${says("unharmed") ? " or that leave a model's outputs unharmed" : ""}`;
   return section(
     "findings",
     [several ? "Findings, by harm" : "Findings", says("budget") && small(TERMS.budget)],

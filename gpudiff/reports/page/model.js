@@ -85,7 +85,7 @@ function causeView({ failures, diagnosis }, number) {
             ? sentence(diagnosis.reach)
             : "Not known: the model was not run again with these nodes mended."),
       ],
-      ["Smallest inputs", diagnosis?.shrunk],
+      ["Smallest shapes", diagnosis?.shrunk],
       ...hintFacts(diagnosis),
       ["As a case", diagnosis?.node_case && h("code", null, diagnosis.node_case)],
     ]),

@@ -42,9 +42,10 @@ function totals() {
   const subjects = onlyModels ? count(data.cases.length, "model") : count(kernels.length, "kernel");
   const scale = `${count(data.listed, "check")} of ${subjects} on ${count(data.devices.length, "device")}`;
   const unchecked = kernels.filter(({ verdict }) => verdict === "unchecked").length;
+  const notChecked = `${count(unchecked, onlyModels ? "runtime" : "kernel")} not checked`;
   return [
     data.listed ? `${scale}: ${tally(parts)}. ` : `${scale}. `,
-    unchecked > 0 && [link(address({ section: "gaps" }), `${count(unchecked, "kernel")} not checked`), ". "],
+    unchecked > 0 && [link(address({ section: "gaps" }), notChecked), ". "],
     !data.gated && !data.clean && "With no baseline, nothing is marked as new.",
   ];
 }

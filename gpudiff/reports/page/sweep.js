@@ -58,7 +58,7 @@ function chip({ value, same }) {
 
 function failuresSection(cell) {
   const row = (check) => [
-    [link(checkLink(check), describe(check)), ageTag(check), detailOf(check) && tag("heat map")],
+    [link(checkLink(check), describe(check)), ageTag(check), detailOf(check) && product(detailOf(check).shape) > 1 && tag("heat map")],
     check.stress ? "stress" : "ordinary",
     check.reason,
     share(check.worst),

@@ -109,6 +109,12 @@ def test_unexpected_failures_come_first(diagnosed, negation):
     assert [found.kernel for found in diagnosed(path).diagnoses] == ["k1", "k0"]
 
 
+def test_the_most_harmful_failure_comes_first(diagnosed, negation):
+    path = negation("{n: [5]}", "1", kernels=2)
+    path.write_text("int(1000)".join(path.read_text().rsplit("int(1)", 1)))
+    assert [found.kernel for found in diagnosed(path, effort="quick").diagnoses] == ["k1", "k0"]
+
+
 def test_a_compile_error_is_not_run_again(diagnosed, negation, write, probes):
     path = negation("{n: {min: 1, max: 9}}", "0")
     write("negate.cl", NEGATE.replace("-x[i]", "-z[i]"))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gpudiff.case import Case
 from gpudiff.engine import Options, Session
 from gpudiff.judge.verdict import failure_detail
+from gpudiff.results.harm import harm
 from gpudiff.results.model import Check, Diagnosis, Results
 from gpudiff.results.summary import Cell, Row, summarise
 from gpudiff.results.wording import kinds
@@ -75,12 +76,13 @@ def _add_advice(bench: Bench, allowance: Allowance, diagnoses: list[Diagnosis]) 
 
 
 def _in_turn(rows: list[Row], verdict: str, simulators: set[str]) -> Iterator[tuple[Row, Cell]]:
-    """Orders the cells so that every kernel's first device comes before any's second. A known bug gets one device."""
+    """Order the cells: each kernel's first device before any's second, and then by harm. A known bug gets one."""
     turns = []
     for row in rows:
         devices = [device for device, cell in row.cells.items() if cell.verdict == verdict]
         devices.sort(key=lambda device: device in simulators)
         turns += [(turn, row, device) for turn, device in enumerate(devices[: 1 if verdict == "caught" else None])]
+    turns.sort(key=lambda item: max(map(harm, item[1].cells[item[2]].failures)), reverse=True)
     return ((row, row.cells[device]) for _, row, device in sorted(turns, key=lambda item: item[0]))
 
 

@@ -167,11 +167,12 @@ PLAIN = {
     #include <cublas_v2.h>
     typedef __nv_bfloat16 item;
     template <class T> struct Sign { static __device__ float flip(float a) { return -a; } };
+    template <class T> constexpr bool is_void_v = false;
     using Step = float (*)(float);
     template <class T> __device__ void negate(const T *from, T *to, int n, Step) {
       int i = blockIdx.x * blockDim.x + threadIdx.x;
       const T *own = from + i;
-      if (i < n) to[i] = Sign<T>::flip(own[0]);
+      if (i < n && !is_void_v<T>) to[i] = Sign<T>::flip(own[0]);
     }
     __global__ void neg(const item *in, item *out, int count) { negate<item>(in, out, count, nullptr); }""",
     "sgemm.cu": """

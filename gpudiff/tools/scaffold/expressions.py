@@ -25,7 +25,7 @@ from gpudiff.tools.scaffold.polynomial import (
 
 _MAX_STEPS = 100_000  # tokens, which loops and calls read several times
 _ASSIGNMENT = re.compile(r"([-+*/%&|^]|<<|>>)?=")
-_TEMPLATE = re.compile(r"vec\d|mat\dx\d|array|\w*cast")
+_TEMPLATE = re.compile(r"vec\d|mat\dx\d|array|\w*cast|is_\w+_v")
 _VECTOR_ACCESS = re.compile(r"v(load|store)a?(?:_half)?(\d*)(?:_rt\w)?")
 
 

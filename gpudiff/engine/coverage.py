@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from itertools import zip_longest
 
 from gpudiff.case import BaseCase, Case, Kernel
 from gpudiff.case.schema import Range
@@ -29,9 +30,18 @@ def coverage(case: BaseCase, kernel: Kernel, setups: list[Setup]) -> Coverage:
     if isinstance(case, Case):
         varied = {name for name in case.sweep if len({setup.point[name] for setup in setups}) > 1}
         found.uses = {name: sorted(_names_behind(case, name) & varied) for name in case.inputs}
+        found.extents = {name: _extents(case, name, found.uses[name], setups) for name in case.inputs}
     found.crossings = [setup.name for setup in setups if setup.crossing]
     found.plan = f"{zlib.crc32(' '.join(sorted(setup.name for setup in setups)).encode()):08x}"
     return found
+
+
+def _extents(case: Case, tensor: str, uses: list[str], setups: list[Setup]) -> list[int]:
+    """Returns the greatest length of each axis of an input, from the last."""
+    names = case.sweep if case.inputs[tensor].where else uses  # where it is absent, it has no axes
+    distinct = {tuple(setup.point[name] for name in names): setup.point for setup in setups}
+    shapes = (Scope(case, point)[tensor].shape[::-1] for point in distinct.values())
+    return [max(lengths) for lengths in zip_longest(*shapes, fillvalue=0)]
 
 
 def _names_behind(case: Case, tensor: str) -> set[str]:

@@ -14,6 +14,7 @@ class Coverage(msgspec.Struct, omit_defaults=True):
     where: list[str] = []  # the conditions that leave points out
     crossings: list[str] = []  # the names of the setups that are planned to cross thresholds
     uses: dict[str, list[str]] = {}  # by input: the variables on which its shape and dtype depend
+    extents: dict[str, list[int]] = {}  # by input: the greatest planned length of each axis, from the last
     plan: str = ""  # a hash of the planned checks' names
 
     def holds(self, point: dict[str, Any], layout: str) -> bool:
@@ -36,9 +37,18 @@ class Coverage(msgspec.Struct, omit_defaults=True):
                 name for name in names if name not in self.uses.get(tensor, names) and name not in dict(missing)
             ]:
                 yield f"the input {tensor} no longer varies with {', '.join(idle)}"
+            elif not missing:
+                yield from self._shorter_axes(before, tensor)
         loosened = set(before.where) - set(self.where) and any(self._missing_from(before))
         if not missing and not loosened:
             yield from (f"`where` has the new condition `{text}`" for text in self.where if text not in before.where)
+
+    def _shorter_axes(self, before: "Coverage", tensor: str) -> Iterator[str]:
+        pairs = zip(before.extents.get(tensor, []), self.extents.get(tensor, []), strict=False)
+        for axis, (then, now) in enumerate(pairs, 1):
+            # With other points, the greatest product of two variables may be a little less by chance.
+            if now < then and (self.plan == before.plan or 2 * now <= then):
+                yield f"axis -{axis} of the input {tensor} now reaches {now:,}, not {then:,}"
 
     def _sizes(self, name: str) -> range:
         least, greatest, step = self.ranges.get(name, (0, -1, 1))

@@ -49,6 +49,9 @@ def check(write, run):
         ({"n": "{min: 4, max: 300}"}, {"own": "n % 4 == 0"}, "n is no longer checked at 5"),
         ({}, {"shape": "[m, 300]"}, "the input x no longer varies with n"),
         ({"shape": "[m, width]"}, {"shape": "[m, width]", "width": "300"}, "the input x no longer varies with n"),
+        ({"shape": "[64 * n]"}, {"shape": "[n]"}, "axis -1 of the input x now reaches 300, not 19,200"),
+        ({"shape": "[m + 1, n]"}, {}, "axis -2 of the input x now reaches 9, not 10"),
+        ({"shape": "[m, 2 * n]"}, {"m": "{min: 1, max: 40}"}, "axis -1 of the input x now reaches 300, not 600"),
         ({}, {"where": "n != 65"}, "the new condition `n != 65`"),
         ({"where": "m <= n or n == 1"}, {"where": "m != n or n == 1"}, "the new condition"),
         ({"points": "{m: 1, n: 5000}"}, {"points": "{m: 1, n: 4000}"}, "n is no longer checked at 5000"),
@@ -67,6 +70,8 @@ def test_a_narrower_sweep_is_lost_coverage(check, tmp_path, before, after, said)
     ("before", "after"),
     [
         ({}, {"shape": "[m, width]"}),
+        ({}, {"shape": "[m, 2 * n]"}),
+        ({"shape": "[m * n]"}, {"shape": "[m * n]", "m": "{min: 1, max: 40}"}),
         ({}, {"n": "{min: 1, max: 301}"}),
         ({}, {"n": "{min: 1, max: 4096}"}),
         ({}, {"m": "{min: 1, max: 40}"}),
@@ -97,6 +102,7 @@ def test_a_skip_at_a_newly_planned_threshold_is_no_loss(check, tmp_path):
     baseline = json.loads(work.baseline.read_text())
     entry = baseline["kernels"]["softsign/softsign"][POCL]
     assert entry["coverage"].pop("crossings") and entry["pools"]["normal"].pop("skip")
+    assert entry["coverage"].pop("extents")  # as in a baseline from before they were recorded
     entry["coverage"]["plan"] = "before"
     work.baseline.write_text(json.dumps(baseline))
     outcome = work.gate(check(wide, effort="normal"))

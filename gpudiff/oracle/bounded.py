@@ -128,6 +128,11 @@ class Bounded(ArrayMethods):
         whole = max(highest(value), -lowest(value)) if given.dtype.kind in "iub" else largest_integer(value)
         if whole * dtype.unit <= 1:
             return Bounded(self.model, value, None, whole)
+        if dtype is F16 and isinstance(other, Bounded) and whole > F16.limits[1] and not trace().simulation:
+            trace().outgrew_f16 = True  # converting an integer tensor is a step, which may overflow as any other
+            if self.model.overflows:
+                error = np.where(np.abs(value) > F16.limits[1], np.inf, np.abs(value) * self.model.step)
+                return Bounded(self.model, value, error, whole)
         if (held := value.astype(dtype.numpy) == value).all():
             return Bounded(self.model, value, None, whole)
         if run := trace().simulation:

@@ -166,3 +166,15 @@ def test_the_mean_of_a_window_that_holds_only_padding_is_not_judged(empty):
     verdict = gpudiff.check(y, "average_pool", x, kernel_shape=[1], pads=[1, 1])
     assert (verdict.status, verdict.unjudged) == ("pass", 2)
     assert not gpudiff.check(2 * y, "average_pool", x, kernel_shape=[1], pads=[1, 1])
+
+
+def test_an_integer_that_f16_cannot_hold_is_an_overflow():
+    x, scale = np.int32([100_000, 3000, -7]), np.float16([1 / 128])
+
+    def verdict(y, **precision):
+        found = gpudiff.check(np.float16(y), "dequantize_linear", x, scale, precision=precision)
+        return found.reason if found.status == "fail" else found.status
+
+    right, narrowed = x / 128, [np.inf, *x[1:] / 128]
+    assert (verdict(right), verdict(narrowed), verdict(narrowed, overflow=True)) == ("pass", "overflow", "pass")
+    assert verdict([np.inf, 24, -7 / 128], overflow=True) == "value"

@@ -17,5 +17,8 @@ kernels:
   - <<: *whole-numbers
     name: float-index
     defines: {FLOAT_INDEX: true}
+  - <<: *whole-numbers
+    name: ties-down
+    defines: {TIES_DOWN: true}
     expect: fail
-    note: "indexing: the coordinate is rounded in f32, so some ties go the wrong way"
+    note: "indexing: a tie goes to the earlier element"

@@ -1,5 +1,6 @@
 """Resampling."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal
@@ -8,7 +9,7 @@ import numpy as np
 
 from gpudiff.formats import Array
 from gpudiff.ops.record import op, require
-from gpudiff.ops.special import by_sign, in_f32
+from gpudiff.ops.special import by_sign, in_f32, nominal
 
 Transform = Literal["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 Nearest = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -31,9 +32,18 @@ def _sources(transform: Transform, old: int, new: int, up: int, down: int) -> tu
     return (2 * i + 1) * down - up, 2 * up
 
 
-def _nearest(top: Array, bottom: int, rounding: Nearest) -> Array:
-    bias = {"floor": 0, "round_prefer_floor": bottom - 1, "round_prefer_ceil": bottom, "ceil": 2 * bottom - 1}
-    return (2 * top + bias[rounding]) // (2 * bottom)
+def picks_exactly(scale: float, transform: str) -> bool:
+    """Whether no rounding excuses a Resize that picks another nearest element: it repeats elements, or halves."""
+    plain = transform in ("asymmetric", "half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn")
+    return plain and (scale % 1 == 0 or math.frexp(scale)[0] == 0.5)
+
+
+def nearest(x: Array, place: Array, rounding: str) -> Array:
+    """Along the last axis. Where a rounding can tip the choice, either element is right."""
+    offset = {"floor": 0, "ceil": 1, "round_prefer_floor": 0.5, "round_prefer_ceil": 0.5}[rounding]
+    upper = np.rint(nominal(place) + offset).astype(np.int64)
+    below = place <= upper - offset if rounding in ("ceil", "round_prefer_floor") else place < upper - offset
+    return np.where(below, *(x.take(index.clip(0, x.shape[-1] - 1), -1) for index in (upper - 1, upper)))
 
 
 def cubic(d: Array, a: float) -> Array:
@@ -51,7 +61,10 @@ def resize(
     nearest_mode: Nearest = "round_prefer_floor",
     cubic_coeff_a: float = -0.75,
 ) -> Array:
-    """x resampled to `sizes`, or by `scales`, one for each axis. The nearest element is chosen exactly."""
+    """x resampled to `sizes`, or by `scales`, one for each axis. A rounding may tip the choice of the nearest element.
+
+    It may not if the scale is whole or a power of two.
+    """
     require((sizes is None) != (scales is None), "give either sizes or scales")
     require(len(sizes or scales or ()) == x.ndim, f"sizes or scales needs {x.ndim} numbers")
     ratios = zip(sizes, x.shape, strict=True) if sizes else map(_ratio, scales or ())
@@ -61,13 +74,15 @@ def resize(
         require(up >= 0, "sizes and scales cannot be negative")
         old = x.shape[axis]
         top, bottom = _sources(coordinate_transformation_mode, old, old * up // down, up, down)
+        place = top / bottom
+        if mode != "nearest" or not picks_exactly(up / down, coordinate_transformation_mode):
+            # A kernel finds the place as (i + 0.5) / scale - 0.5. Dividing by 1 gives ours the same roundings,
+            # so the weights are inexact, and may reach one element further.
+            place = np.full_like(in_f32(x), place + 0.5, np.float64, shape=top.shape) / 1 - 0.5
         if mode == "nearest":
-            x = x.take(_nearest(top, bottom, nearest_mode).clip(0, old - 1), axis)
+            x = np.moveaxis(nearest(np.moveaxis(x, axis, -1), place, nearest_mode), -1, axis)
             continue
-        # A kernel finds the place as (i + 0.5) / scale - 0.5. Dividing by 1 gives ours the same roundings,
-        # so the weights are inexact, and may reach one element further.
         taps = top // bottom + np.arange(-1, 3)[:, None]
-        place = np.full_like(in_f32(x), top / bottom + 0.5, np.float64, shape=top.shape) / 1 - 0.5
         distance = np.ones_like(x, np.float64, shape=()) * np.abs(place - taps)  # in the tensor's precision again
         weights = np.maximum(1 - distance, 0) if mode == "linear" else cubic(distance, cubic_coeff_a)
         x = (x.take(taps.clip(0, old - 1), axis) * weights.reshape(*taps.shape, *[1] * (x.ndim - 1 - axis))).sum(axis)

@@ -203,3 +203,19 @@ def test_a_long_image_may_round_its_coordinates_to_f32(mode):
     assert gpudiff.check((y, grad), with_gradient(resized), x).status == "pass"
     for wrong in ((y * 1.01, grad), (y, grad * 1.01), (y.roll(1, -1), grad)):
         assert gpudiff.check(wrong, with_gradient(resized), x).status == "fail"
+
+
+def test_a_convolution_gradient_may_not_add_its_taps_in_bf16():
+    x, w = example(torch.bfloat16, 1, 3, 31, 31), example(torch.bfloat16, 32, 3, 11, 11)
+    grad = example(torch.bfloat16, 1, 32, 6, 6)
+
+    def reference(grad, w):
+        return torch.nn.grad.conv2d_input(x.shape, w, grad, 4)
+
+    narrow = torch.zeros_like(x)
+    for row, column in np.ndindex(11, 11):
+        window = narrow[..., row : row + 21 : 4, column : column + 21 : 4]
+        window.copy_(window + torch.einsum("nohw,oi->nihw", grad.float(), w[..., row, column].float()))
+    assert gpudiff.check(reference(grad.float(), w.float()).bfloat16(), reference, grad, w).status == "pass"
+    assert gpudiff.check(narrow, reference, grad, w).status == "fail"
+    assert gpudiff.check(narrow, reference, grad, w, precision={"accumulate": "bf16"}).status == "pass"

@@ -117,12 +117,8 @@ TRUTH = {
     "max/reads-past": Truth(shows=("reads outside data", "wrong only in the last along axis 0")),
     "q4_matvec/nibbles-adjacent": Truth(smallest={}),
     "q4_matvec/paired-scales": Truth("K > 32", {"K": 64}),
-    # A tie needs (2i + 1) * width to be a multiple of 2 * new_width.
-    "resize/float-index": Truth(
-        "any(int(f32(i + 0.5) / (f32(new_width) / f32(width))) != (2 * i + 1) * width // (2 * new_width)"
-        " for i in range(new_width))",
-        shows=(MOVED,),
-    ),
+    # At any other scale, a rounding may tip a tie.
+    "resize/ties-down": Truth("width / new_width in (2, 4, 8, 16, 32, 64)", shows=(MOVED,)),
     "rms_norm/half-square": Truth(shows=OVERFLOW, needs=("huge", "outlier")),
     "rms_norm/half-partials": Truth(shows=OVERFLOW, needs=("huge", "large", "vast")),
     # One term of 257 is inside f16's roundings on ordinary inputs, so luck decides how far this shrinks.

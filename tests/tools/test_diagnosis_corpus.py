@@ -3,7 +3,6 @@
 import random
 import re
 
-import numpy as np
 import pytest
 from support import LAVAPIPE, POCL, ROOT
 from support.corpus_truth import RACES, TRUTH
@@ -42,7 +41,7 @@ def triggering(fault):
     choices = {name: sizes(span, "deep") for name, span in case.sweep.items()} | {"layout": layouts(case)}
     rows = ({name: draw.choice(values) for name, values in choices.items()} for _ in range(4000))
     condition = compile(TRUTH[fault].when, fault, "eval")
-    return [row for row in rows if eval(condition, row | {"f32": np.float32})]
+    return [row for row in rows if eval(condition, dict(row))]
 
 
 def is_true(fault, statement):

@@ -109,22 +109,12 @@ def _plain_swish(node: Node, arguments: Arguments) -> None:
     need(arguments.pop("alpha") == 1, "alpha 1")
 
 
-def picks_exactly(scale: float, transform: str) -> bool:
-    """Whether no rounding excuses a Resize that picks another nearest element: it repeats elements, or halves."""
-    plain = transform in ("asymmetric", "half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn")
-    return plain and (scale % 1 == 0 or math.frexp(scale)[0] == 0.5)
-
-
 def _resize(node: Node, arguments: Arguments) -> None:
     need(node.version >= 11 and "axes" not in arguments, "opset 11, and every axis")
     shape, scales = arguments["x"].data.shape, arguments.pop("scales", None)
     sizes = arguments.get("sizes") or [scale * size for scale, size in zip(scales or (), shape, strict=False)]
     need(len(sizes) == len(shape) and all(size == int(size) for size in sizes), "a whole size for each axis")
-    if arguments["mode"] == "nearest":
-        transform = arguments["coordinate_transformation_mode"]
-        need(all(picks_exactly(new / old, transform) for new, old in zip(sizes, shape, strict=True) if old), "no ties")
-    else:
-        need(arguments["x"].dtype.is_float, "floats to interpolate")
+    need(arguments["mode"] == "nearest" or arguments["x"].dtype.is_float, "floats to interpolate")
     arguments["sizes"] = [int(size) for size in sizes]
 
 

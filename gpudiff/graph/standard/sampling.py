@@ -8,8 +8,8 @@ import numpy as np
 
 from gpudiff.formats import Array
 from gpudiff.graph.mapping import Node, formula
-from gpudiff.graph.standard.links import picks_exactly
 from gpudiff.graph.tensors import exact, ints, need
+from gpudiff.ops.resize import nearest, picks_exactly
 from gpudiff.ops.sampling import Taps, interpolated, kept_inside, taps_around
 from gpudiff.ops.special import in_f32, nominal
 
@@ -78,14 +78,6 @@ def _source(transform: str, i: Array, old: int, new: int, scale: float, roi: Seq
     return places[transform]()
 
 
-def _nearest(x: Array, place: Array, rounding: str) -> Array:
-    """Along the last axis. Where a rounding can tip the choice, either element is right."""
-    offset = {"floor": 0, "ceil": 1, "round_prefer_floor": 0.5, "round_prefer_ceil": 0.5}[rounding]
-    upper = np.rint(nominal(place) + offset).astype(np.int64)
-    below = place <= upper - offset if rounding in ("ceil", "round_prefer_floor") else place < upper - offset
-    return np.where(below, *(x.take(index.clip(0, x.shape[-1] - 1), -1) for index in (upper - 1, upper)))
-
-
 def _sizes_and_scales(old: Sequence[int], sizes: Any, scales: Any, policy: str) -> list[tuple[int, float]]:
     if not ints(sizes):  # the product is in f32, as in ONNX's shape inference
         factors = exact(scales).astype(np.float32)
@@ -130,7 +122,7 @@ def resize(
             i = np.full_like(in_f32(x), i, np.float64, shape=new)
         place = _source(transform, i, old, new, scale, region)
         if mode == "nearest":
-            x = _nearest(x, place, nearest_mode or ("floor" if scale > 1 else "ceil"))
+            x = nearest(x, place, nearest_mode or ("floor" if scale > 1 else "ceil"))
         else:
             indices, weights = taps_around(place, mode, cubic_coeff_a, max(1 / scale, 1) if antialias else 1)
             indices, weights = kept_inside((indices, weights), old, "zeros" if exclude_outside else "border")

@@ -220,6 +220,9 @@ def noisy_total(x):
 def half_total(x):
     return x.astype(np.float16).cumsum(-1)[:, -1]
 
+def half_total_with_a_fault(x):
+    return half_total(x) if x.dtype == np.float16 else total(x[:, :-1] if x.shape[-1] == 300 else x)
+
 def stale(x, kept=[]):
     # Gives a word from beyond an earlier input, as local memory may.
     kept.append(np.lib.stride_tricks.as_strided(x, (x.size + 1,), (4,))[-1])
@@ -252,6 +255,21 @@ def test_a_fault_that_only_looks_like_another_does_not_get_its_hint(diagnosed, w
     """
     found = diagnosed(write("softmax.yaml", case), devices=["python"]).diagnoses
     assert found and any(words in hint for diagnosis in found for hint in diagnosis.hints) == said
+
+
+@pytest.mark.parametrize(("kernel", "advised"), [("half_total", True), ("half_total_with_a_fault", False)])
+def test_roundings_in_f16_do_not_excuse_a_fault_in_f32(diagnosed, write, kernel, advised):
+    write("functions.py", FUNCTIONS)
+    case = f"""
+        op: functions.py:total
+        sweep: {{T: [f16], n: {{min: 100, max: 300}}}}
+        points: [{{T: f32, n: 300}}]
+        inputs: {{x: {{shape: [4, n], dtype: T, values: [positive]}}}}
+        outputs: {{y: {{}}}}
+        kernels: [{{source: "functions.py:{kernel}"}}]
+    """
+    found = diagnosed(write("total.yaml", case), devices=["python"]).diagnoses
+    assert found and any(diagnosis.precision for diagnosis in found) == advised
 
 
 def test_the_command_shows_a_smallest_failure_that_replays(cli, negation, write):

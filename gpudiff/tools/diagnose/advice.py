@@ -61,6 +61,10 @@ def advise(bench: Bench) -> Advice | None:
             return None
         if rounding.truncated(bench, samples):
             return _verified(bench, Advice("rounding towards zero", {"rounding": "truncate"}))
+        # The roundings of a sweep's narrow dtypes must not outvote a fault that shows in f32.
+        wide = _samples([check for check in failures if check.dtype == "f32" and check.values != "balanced"])
+        if wide and any(check.dtype != "f32" for check in failures) and not rounding.falls_afresh(bench, wide):
+            return None
         afresh = cache(lambda: rounding.falls_afresh(bench, samples))
         plausible = cache(lambda: _may_compute_in_f16(bench, samples))
         for candidate in _candidates(bench, failures):

@@ -58,14 +58,14 @@ class Session:
         return self.workers.supervisors[device].info
 
     def trials(
-        self, case: Case, tasks: list[Task], options: Options, nudged: bool = False, history: History | None = None
+        self, case: Case, tasks: list[Task], options: Options, nudge: float = 0, history: History | None = None
     ) -> list["Trial"]:
         """Runs one batch, and judges it in this thread. The trials' arrays are valid until the next request."""
         from gpudiff.engine.trial import launches_of, prepare
         from gpudiff.engine.verdicts import judge
 
         arenas, history = self._arenas[0], {} if history is None else history
-        trials = prepare(case, self._batch(tasks, options, nudged), arenas)
+        trials = prepare(case, self._batch(tasks, options, nudge), arenas)
         judge(trials, self._launch(options.patience, history, arenas, launches_of(trials)), arenas[1])
         return trials
 
@@ -78,9 +78,9 @@ class Session:
         batches = [(case, self._batch(some, options)) for case, tasks in work for some in batched(tasks)]
         return schedule(batches, self._arenas, partial(self._launch, options.patience, history))
 
-    def _batch(self, tasks: list[Task], options: Options, nudged: bool = False) -> Batch:
+    def _batch(self, tasks: list[Task], options: Options, nudge: float = 0) -> Batch:
         devices = {device: self.info(device) for task in tasks for _, device in task.cells}
-        return Batch(tasks, devices, options.seed, options.repeats, nudged)
+        return Batch(tasks, devices, options.seed, options.repeats, nudge)
 
     def _launch(self, patience: Patience, history: History, arenas: Arenas, launches: "Launches") -> "Outcomes":
         """Runs all the devices at once. It waits for every one, even if another raises, so that the arenas are free."""

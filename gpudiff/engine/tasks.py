@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     devices: dict[str, DeviceInfo]
     seed: int
     repeats: int
-    nudged: bool = False  # every float input is moved by a few units in its last place, and the poison is new
+    nudge: float = 0  # every float input is made smaller by at least this share, and the poison is new
 
 
 def tasks(

@@ -58,10 +58,10 @@ class _Drawn:
         self.mirrored = bool(coins & 1024)
         self.unwatched = task.unwatched
         self.attrs, self.views = scope.attrs(), scope.inputs()
-        self.images = Images(arena, self.views.values(), huge=bool(coins & 8), remarked=batch.nudged)
+        self.images = Images(arena, self.views.values(), huge=bool(coins & 8), remarked=batch.nudge > 0)
         alone = {} if scope.shared_buffers() else self.views
         rooms = {name: room for name, view in alone.items() if (room := self.images.room(view)) is not None}
-        self.data = data = draw_inputs(scope, setup, self.attrs, batch.seed, rooms, batch.nudged)
+        self.data = data = draw_inputs(scope, setup, self.attrs, batch.seed, rooms, batch.nudge)
         self.inputs = {
             name: Input(data[name], view.type, case.inputs[name].captured is None) for name, view in self.views.items()
         }

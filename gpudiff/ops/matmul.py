@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudiff.formats import Array
 from gpudiff.ops.record import Axes, before, op, require
-from gpudiff.ops.special import widening
+from gpudiff.ops.special import deferred, widening
 
 
 def _batch_and_rows(a: Array, b: Array) -> Axes:
@@ -52,8 +52,10 @@ def gemm(
 ) -> Array:
     """alpha * a @ b + beta * c, for matrices that may be transposed first."""
     require(b.ndim == 2, "b must be a matrix")
-    a = a if alpha == 1 else alpha * a
-    y = matmul(a.mT if trans_a else a, b.T if trans_b else b)
+    a = a.mT if trans_a else a
+    if alpha != 1:  # a kernel may scale the sum instead, and so overflow sooner
+        a = deferred(alpha * a, np.asarray(1 / abs(alpha or 1)))
+    y = matmul(a, b.T if trans_b else b)
     return y if c is None else y + np.broadcast_to(beta * c, y.shape)
 
 

@@ -17,9 +17,8 @@ from gpudiff.plan.setups import Setup, patterns
 from gpudiff.plan.unread import poison_unread
 from gpudiff.plan.views import View
 
-# A nudge is a few units in the last place of f16, bf16 or f8e4m3, and no round number in any type.
-# A larger one would also change the errors of a wrong polynomial, which would then look like roundings.
-_NUDGE, _BF16_NUDGE, _COARSE_NUDGE = 0.99837, 0.9871, 0.9
+# A nudge must be a unit or more in the last place of the type, and no round number in any.
+_BF16_NUDGE, _COARSE_NUDGE = 0.0129, 0.1
 
 
 class _Label(ISeedSequence):
@@ -33,7 +32,7 @@ class _Label(ISeedSequence):
 
 
 def draw_inputs(
-    scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int, rooms: Mapping[str, Array] = {}, nudged: bool = False
+    scope: Scope, setup: Setup, attrs: dict[str, Any], seed: int, rooms: Mapping[str, Array] = {}, nudge: float = 0
 ) -> dict[str, Array]:
     """Draws a setup's inputs. One that has an array in `rooms` is put there."""
     case, views = scope.case, scope.inputs()
@@ -52,9 +51,9 @@ def draw_inputs(
                 data[name] = _drawn(tensor, draw, scope, rooms.get(name))
             except (ValueError, LookupError, TypeError, ArithmeticError) as error:
                 raise UserError(f"cannot make values for '{name}' {list(view.shape)}: {error}", tensor.place) from None
-        if nudged and view.type.is_float:
-            nudge = _COARSE_NUDGE if view.type.coarse else _BF16_NUDGE if view.dtype == "bf16" else _NUDGE
-            data[name] = stored(data[name] * np.float32(nudge), view.type)
+        if nudge and view.type.is_float:
+            least = _COARSE_NUDGE if view.type.coarse else _BF16_NUDGE if view.dtype == "bf16" else 0
+            data[name] = stored(data[name] * np.float32(1 - max(nudge, least)), view.type)
         if name in rooms:
             rooms[name][...], data[name] = data[name], rooms[name]
     if poisoned := [name for name in floats if chosen[name] == UNREAD and _takes_poison(scope, name)]:

@@ -178,3 +178,9 @@ def test_an_integer_that_f16_cannot_hold_is_an_overflow():
     right, narrowed = x / 128, [np.inf, *x[1:] / 128]
     assert (verdict(right), verdict(narrowed), verdict(narrowed, overflow=True)) == ("pass", "overflow", "pass")
     assert verdict([np.inf, 24, -7 / 128], overflow=True) == "value"
+
+
+def test_a_gemm_may_overflow_before_it_scales_if_that_is_declared():
+    a, b, y = np.float16([[300], [1]]), np.float16([[300]]), np.float16([[np.inf], [75]])
+    assert gpudiff.check(y, "gemm", a, b, alpha=0.25).reason == "overflow"
+    assert gpudiff.check(y, "gemm", a, b, alpha=0.25, precision={"overflow": True}).status == "pass"

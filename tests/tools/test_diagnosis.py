@@ -221,7 +221,7 @@ def half_total(x):
     return x.astype(np.float16).cumsum(-1)[:, -1]
 
 def half_total_with_a_fault(x):
-    return half_total(x) if x.dtype == np.float16 else total(x[:, :-1] if x.shape[-1] == 300 else x)
+    return half_total(x) if x.dtype == np.float16 else total(x) - x[:, 0] / 50
 
 def stale(x, kept=[]):
     # Gives a word from beyond an earlier input, as local memory may.
@@ -244,11 +244,12 @@ def stray(x):
         ("neg", "stray", "reads outside x", True),
     ],
 )
-def test_a_fault_that_only_looks_like_another_does_not_get_its_hint(diagnosed, write, op, kernel, words, said):
+@pytest.mark.parametrize("sizes", ["{min: 20, max: 300}", "{min: 100, max: 2000}"])
+def test_a_fault_that_looks_like_another_does_not_get_its_hint(diagnosed, write, op, kernel, words, said, sizes):
     write("functions.py", FUNCTIONS)
     case = f"""
         op: "{op}"
-        sweep: {{n: {{min: 20, max: 300}}}}
+        sweep: {{n: {sizes}}}
         inputs: {{x: {{shape: [4, n], values: [normal, positive, large]}}}}
         outputs: {{y: {{}}}}
         kernels: [{{source: "functions.py:{kernel}"}}]
@@ -264,7 +265,7 @@ def test_roundings_in_f16_do_not_excuse_a_fault_in_f32(diagnosed, write, kernel,
         op: functions.py:total
         sweep: {{T: [f16], n: {{min: 100, max: 300}}}}
         points: [{{T: f32, n: 300}}]
-        inputs: {{x: {{shape: [4, n], dtype: T, values: [positive]}}}}
+        inputs: {{x: {{shape: [16, n], dtype: T, values: [normal]}}}}
         outputs: {{y: {{}}}}
         kernels: [{{source: "functions.py:{kernel}"}}]
     """

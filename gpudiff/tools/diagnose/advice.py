@@ -65,7 +65,7 @@ def advise(bench: Bench) -> Advice | None:
         wide = _samples([check for check in failures if check.dtype == "f32" and check.values != "balanced"])
         if wide and any(check.dtype != "f32" for check in failures) and not rounding.falls_afresh(bench, wide):
             return None
-        afresh = cache(lambda: rounding.falls_afresh(bench, samples))
+        afresh = cache(lambda of_sums: rounding.falls_afresh(bench, samples, of_sums))
         plausible = cache(lambda: _may_compute_in_f16(bench, samples))
         for candidate in _candidates(bench, failures):
             if "f16" in candidate.keys.values() and not plausible():
@@ -73,8 +73,9 @@ def advise(bench: Bench) -> Advice | None:
             telling = _explains(bench, candidate.keys, samples)
             if telling is False and "operands" in candidate.keys and not _may_rearrange(bench):
                 break  # what follows is looser still
+            of_sums = "accumulate" in candidate.keys and "intermediates" not in candidate.keys
             rounds = telling and (
-                afresh() or (list(candidate.keys) == ["accumulate"] and rounding.stalls(bench, samples))
+                afresh(of_sums) or (list(candidate.keys) == ["accumulate"] and rounding.stalls(bench, samples))
             )
             if rounds and (advice := _verified(bench, candidate)):
                 return advice

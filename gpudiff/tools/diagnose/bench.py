@@ -79,7 +79,7 @@ class Bench:
         return [check for name in wanted if (check := self.known[name])]
 
     def trials(
-        self, setups: Sequence[Setup], redraw: int = 0, kernel: Kernel | None = None, nudged: bool = False
+        self, setups: Sequence[Setup], redraw: int = 0, kernel: Kernel | None = None, nudge: float = 0
     ) -> list[Trial]:
         """Runs the setups. The trials are valid until the next call. A `redraw` draws other numbers."""
         if not setups:
@@ -92,9 +92,9 @@ class Bench:
         options = dataclasses.replace(self._options, seed=self._options.seed + redraw)
         tasks = [Task(setup, [(self.kernel.name, self.device)]) for setup in setups]
         try:
-            trials = self._session.trials(case, tasks, options, nudged)
+            trials = self._session.trials(case, tasks, options, nudge)
         except UserError:  # the case allows a point that its op or its launch cannot take
-            return self._without_refused(setups, redraw, kernel, nudged)
+            return self._without_refused(setups, redraw, kernel, nudge)
         trials = [trial for trial in trials if trial.attempts]
         reasons = [trial.attempts[0].check.reason for trial in trials]
         self._spend(_CRASH * reasons.count("crash"))
@@ -102,10 +102,10 @@ class Bench:
         return trials
 
     def _without_refused(
-        self, setups: Sequence[Setup], redraw: int, kernel: Kernel | None, nudged: bool
+        self, setups: Sequence[Setup], redraw: int, kernel: Kernel | None, nudge: float
     ) -> list[Trial]:
-        taken = [setup for setup in setups if len(setups) > 1 and self.trials([setup], redraw, kernel, nudged)]
-        return self.trials(taken, redraw, kernel, nudged)
+        taken = [setup for setup in setups if len(setups) > 1 and self.trials([setup], redraw, kernel, nudge)]
+        return self.trials(taken, redraw, kernel, nudge)
 
 
 def spread(checks: Sequence[Check], count: int) -> list[Check]:

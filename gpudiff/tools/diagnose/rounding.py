@@ -4,25 +4,30 @@ Move the inputs by a few units in their last place. A lost term or a wrong const
 but roundings fall afresh.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gpudiff.formats import Array
 from gpudiff.judge.typical import MARGIN, Yardstick
+from gpudiff.oracle import Reference
 from gpudiff.plan.cover import VALUES
 from gpudiff.results.model import Check
 from gpudiff.tools.diagnose.bench import Bench
 from gpudiff.tools.diagnose.sample import Sample, samples_of
 from gpudiff.tools.diagnose.space import setup_of
 
+NUDGE = 0.00163  # a few units in the last place of f16; much more would move a wrong polynomial's errors too
+_SHORT, _MOST = 64, 8  # terms up to which that is enough; how many times it may grow
 _AFRESH = 0.4  # of the failures that can tell
 _PATTERNS, _LONG = 3, 256  # a sum that stalls fails on so many patterns, and only from so many terms
 _TRUNCATED, _MANY = 0.9, 16  # of the inexact elements, and how many of them
 
 
-def falls_afresh(bench: Bench, failures: Sequence[Check]) -> bool:
-    votes = [vote for check in failures if (vote := _vote(bench, check)) is not None]
+def falls_afresh(bench: Bench, failures: Sequence[Check], of_sums: bool = True) -> bool:
+    """Says whether the errors are roundings. Those `of_sums` take a larger nudge to move."""
+    votes = [vote for check in failures if (vote := _vote(bench, check, of_sums)) is not None]
     return len(votes) >= min(2, len(failures)) and sum(votes) >= _AFRESH * len(votes)
 
 
@@ -39,7 +44,7 @@ def stalls(bench: Bench, failures: Sequence[Check]) -> bool:
     return bool(twins) and all(twin.status == "pass" for twin in twins)
 
 
-def _vote(bench: Bench, check: Check) -> bool | None:
+def _vote(bench: Bench, check: Check, of_sums: bool) -> bool | None:
     """Says whether nudging the inputs changes the errors. None if they are so small that it always would."""
     for before in samples_of(bench.trials([setup_of(check)])):
         reference = before.trial.reference(before.model)
@@ -47,13 +52,19 @@ def _vote(bench: Bench, check: Check) -> bool | None:
         parts = [part for part in _parts(before) if yardstick.share((before.expected + part).ravel()) > MARGIN]
         if not parts and np.isfinite(before.actual).all() and before.wrong.any():
             parts = [np.where(before.wrong, before.actual - before.expected, 0)]
-        [trial] = bench.trials([setup_of(check)], nudged=True)
+        [trial] = bench.trials([setup_of(check)], nudge=_nudge_for_sums(reference) if of_sums else NUDGE)
         if parts and (answer := trial.attempts[0].answer):
             after = Sample(trial, answer, before.output)
             weight = _weight(before)
             errors = np.nan_to_num((after.actual - after.expected) * weight, posinf=0, neginf=0)
             return any(np.vdot(errors, part * weight) < np.vdot(part * weight, part * weight) / 2 for part in parts)
     return None
+
+
+def _nudge_for_sums(reference: Reference) -> float:
+    """A term must move by a part of its sum's last place, which grows with the root of the number of terms."""
+    terms = max(block.trace.terms for block in reference.block(reference.regions[0]) if block)
+    return NUDGE * min(math.sqrt(max(terms / _SHORT, 1)), _MOST)
 
 
 def _weight(sample: Sample) -> Array:

@@ -11,6 +11,7 @@ from gpudiff.plan.images import MIN_GUARD
 from gpudiff.results.model import Check
 from gpudiff.tools.diagnose.bench import Bench
 from gpudiff.tools.diagnose.inputs import outward
+from gpudiff.tools.diagnose.rounding import NUDGE
 from gpudiff.tools.diagnose.sample import Sample, samples_of
 
 SAME_FACTOR = "the same factor"
@@ -46,7 +47,7 @@ def stray_reads(bench: Bench, samples: list[Sample]) -> Iterator[str]:
     Stale local memory may hold the poison of an earlier launch. So a new poison, as a nudged trial has, must show too.
     """
     for suspect in [sample for sample in samples if _poisoned_by(sample)][:1]:
-        for sample in samples_of(bench.trials([suspect.trial.setup], nudged=True), suspect.output):
+        for sample in samples_of(bench.trials([suspect.trial.setup], nudge=NUDGE), suspect.output):
             if inputs := _poisoned_by(sample):
                 yield f"reads outside {inputs}: the poison there reaches {sample.name}"
 

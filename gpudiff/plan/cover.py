@@ -6,10 +6,9 @@ Nothing here depends on the seed, the devices or the command's filters, so ids a
 import itertools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from gpudiff.case import BaseCase, Case, Kernel, Point
 from gpudiff.case.expression import Expression
@@ -17,14 +16,16 @@ from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
 from gpudiff.formats import F32
 from gpudiff.patterns import GENERAL, UNREAD
+from gpudiff.plan.cost import input_shapes, op_work
 from gpudiff.plan.crossings import crossing_points
 from gpudiff.plan.extent import extent
+from gpudiff.plan.fill import cut_down, draw_sizes
 from gpudiff.plan.large import host_ranges, unlimited
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns, point_name
-from gpudiff.plan.sizes import THRESHOLDS, sizes
-from gpudiff.plan.switches import mask_axes, ragged, settings
-from gpudiff.plan.usual import usual_points
+from gpudiff.plan.sizes import THRESHOLDS, is_narrow, nearest, sizes
+from gpudiff.plan.switches import batch_ranges, independent_axes, mask_axes, ragged, settings
+from gpudiff.plan.usual import large_points, usual_goals
 
 MAX_POINTS = 100_000
 
@@ -34,8 +35,14 @@ class Limits(NamedTuple):
 
     extra: int  # setups for pairs, beyond those that are always wanted
     elements: int  # in the inputs, unless a wanted size needs more
-    work: int  # the product of the ranges, likewise
+    work: int  # elements in the op's largest array, likewise. The product of the ranges stands in for an unknown one.
     open_end: int  # where an open range ends, but for the few points that cross thresholds
+
+
+class Cost(NamedTuple):
+    inputs: float  # elements
+    held: float  # elements in the largest array that the op makes
+    terms: float
 
 
 EFFORTS = {
@@ -50,12 +57,17 @@ VALUES, LAYOUT = " values", " layout"
 _LONG_SUM_PATTERNS = ("integers", "outlier")
 _EXACT_PATTERNS, _CHEAP_WORK = (*_LONG_SUM_PATTERNS, "balanced", "spikes"), 1 << 20
 _RAGGED_SETUPS = 100  # at most, but for the deep effort
-_RAGGED_ATTEMPTS = 30  # to meet `where`, which may allow no ragged size
+_ATTEMPTS = 60  # to meet `where`, for a goal that it may well forbid
 _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
+_RETRIES = 6  # with smaller sizes, where `where` keeps a point from being cut down
+_SHARES = (1 / 32, 1 / 8, 1 / 2, 1, 1, 1)  # of the effort's limits, from which a setup draws its own
+_AMPLE_SHARES = (1, 2, 4, 8)  # likewise, for the few setups that have several long axes
+_LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
+_LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
 _TINY = (3, 5, 7, 9)
-_FIXED_WORK = 8  # the efforts allow for this much beside the ranges' product
+_FIXED_TERMS = 8  # in an op that sums, the efforts allow for this many beside the ranges' product
 _OPEN_SIZE = 256  # the most inputs for an open range, in multiples of the effort's elements or of the fixed axes
-_IMPOSSIBLE_WORK = 1 << 30  # a pair of sizes with this product would pass the limit for a tensor
+_TERMS = 16  # of a sum, which cost about as much as one element
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 Assignment = dict[str, Any]
 
@@ -135,7 +147,7 @@ def _setups(case: Case, effort: str) -> list[Setup]:
     for where in [*narrower.values(), []] if own else []:  # those of a narrower kernel serve the others too
         short += _Cover(case, case.where + where, effort, []).ragged(own, short)
     setups += short
-    setups += [sized(case, Setup(point, names[0])) for point in usual_points(case, effort)]
+    setups += [sized(case, Setup(point, names[0])) for point in large_points(case, effort)]
     for point in crossing_points(case, effort, setups):
         setups += [sized(case, Setup(point, name, crossing=True)) for name in _crossing_patterns(case, point)]
     return list({setup.name: setup for setup in setups}.values())
@@ -155,15 +167,14 @@ def _sums_millions(case: Case, point: Point) -> bool:
     if not (case.op.reduces and case.op.independent):
         return False
     scope = Scope(case, point)
-    arrays = {name: np.broadcast_to(0, view.shape) for name, view in scope.inputs().items()}
-    apart = case.op.independent(**arrays, **scope.attrs())
-    long = {(name, axis) for name, array in arrays.items() for axis, n in enumerate(array.shape) if n > _CHEAP_WORK}
+    shapes, apart = input_shapes(scope), independent_axes(scope)
+    long = {(name, axis) for name, shape in shapes.items() for axis, n in enumerate(shape) if n > _CHEAP_WORK}
     # A product sums an axis that two inputs share. A window only slides along the axis of one.
-    return sum(axis not in apart.get(name, ()) for name, axis in long) >= min(2, len(arrays))
+    return sum(axis not in apart.get(name, ()) for name, axis in long) >= min(2, len(shapes))
 
 
-def _nearest(sizes: list[int], wanted: int) -> int:
-    return min(sizes, key=lambda size: abs(size - wanted))
+def _load(cost: Cost, limit: Cost) -> float:
+    return max(cost.inputs / limit.inputs, cost.held / limit.held, cost.terms / limit.terms)
 
 
 class _Cover:
@@ -178,17 +189,25 @@ class _Cover:
         self.random = random.Random(0)
         self.lists = {name: values for name, values in case.sweep.items() if isinstance(values, list)}
         self.spans = host_ranges(case)
-        self.open = {name for name, span in self.spans.items() if span.is_open}
+        self.open = {name: span for name, span in self.spans.items() if span.is_open}
+        self.wide = [name for name, span in self.spans.items() if not is_narrow(span)]
         self.least = {name: max(span.min, min(span.multiple_of, span.max)) for name, span in self.spans.items()}
-        self.spans |= {name: self._closed(name) for name in self.open}
         self.fixed = self._fixed_work() if self.open else 1
-        # Nothing else limits the product of open ranges, and a fixed axis multiplies it.
-        self.effort = self.effort._replace(work=self.effort.work // max(1, self.fixed // _FIXED_WORK))
-        self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
-        self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case, decisive=False)), LAYOUT: list(layouts(case))}
-        self.factors |= self.lists | self.ranges
+        self.limit = Cost(self.effort.elements, self.effort.work, _TERMS * self.effort.work)
         self.covered: set[tuple[Any, ...]] = set()
+        self.factors: dict[str, list[Any]] = {VALUES: list(patterns(case, decisive=False)), LAYOUT: list(layouts(case))}
+        self.factors |= self.lists
+        self.batches: set[str] = set()
         self.made: list[Setup] = []
+        # An open range ends as late as the effort affords, unless `where` then allows no point.
+        far = {name: span.up_to(EFFORTS["deep"].open_end) for name, span in self.open.items()}
+        for ends in ({name: self._closed(name) for name in self.open}, far):
+            self.spans |= ends
+            self.ranges = {name: self._allowed(name, span, sizes(span, effort)) for name, span in self.spans.items()}
+            self.factors |= self.ranges
+            if not self.open or self._has_point():
+                break
+        self.batches = self._batches()  # a pattern shows no more in a long batch than in a short one
         for setup in existing:
             row = setup.point | {VALUES: setup.values, LAYOUT: setup.layout}
             if self._holds(row):
@@ -202,9 +221,36 @@ class _Cover:
             self._reach(goal, insist=True)
         limit = len(self.made) + extra
         for goal in itertools.islice(self._pairs(), 20 * extra):
-            if len(self.made) < limit and self._is_modest(goal):
+            if len(self.made) < limit:
                 self._reach(goal, insist=False)
+        if extra and len(self.ranges) > 1:
+            self._mix(extra)
         return self.made
+
+    def _mix(self, count: int) -> None:
+        """Make setups for the faults that need several things at once."""
+        names = self.factors[VALUES]
+        settings = {name: values for name, values in self.factors.items() if name not in (VALUES, *self.ranges)}
+        for goal in usual_goals(settings, self.ranges, self.wide, self.batches)[: 2 * count]:
+            self._add(goal | {VALUES: names[0]}, 1, insist=False, shares=[2])
+        for pair in itertools.permutations(self.wide, 2):
+            ladder = (dict(zip(pair, sizes, strict=True)) for sizes in _LONG_PAIRS)
+            self._add_first(ladder, {VALUES: names[0]}, _AMPLE_SHARES[-1])
+        if len(self.wide) < 3:  # then one long axis leaves room for the other
+            return
+        tiled = [name for name in self.wide if name not in self.batches]
+        for name, pattern, choice in itertools.product(tiled, names, self._choices(2 if self.lists else 1)):
+            ladder = (dict(zip(tiled, itertools.cycle(sizes))) | {name: _LONG} for sizes in _BESIDE_LONG)
+            self._add_first(ladder, choice | {VALUES: pattern}, 2)
+        for pattern in itertools.islice(itertools.cycle(names), count * (len(self.wide) - 2) // 4):
+            self._add({VALUES: pattern}, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES)
+
+    def _add_first(self, ladder: Iterable[dict[str, int]], goal: Assignment, share: float) -> None:
+        """Add a setup near the first of these sets of sizes that `where` and the share of the limits allow."""
+        for wanted in ladder:
+            near = {name: nearest(self.ranges[name], size) for name, size in wanted.items()}
+            if self._add(goal | near, _ATTEMPTS, insist=False, shares=[share]):
+                break
 
     def decisive(self, names: list[str]) -> list[Setup]:
         """Make setups with the decisive patterns, at each range's longest size.
@@ -219,6 +265,8 @@ class _Cover:
             choices += [dict(zip(self.lists, values, strict=True)) for values in crossed]
         goals = [] if self.ranges else choices
         for name, values in self.ranges.items():
+            if name in self.batches:
+                continue
             goals += [{name: values[-1]} | choice for choice in choices]
             if not self.quick and (narrow := [choice for choice in choices if self._is_narrow(choice)]):
                 goals += [{name: size} | narrow[i % len(narrow)] for i, size in enumerate(values) if size > 64]
@@ -243,7 +291,7 @@ class _Cover:
             goals += self.random.sample(crossed, min(len(crossed), max(_RAGGED_SETUPS, self.effort.extra)))
         rows = [setup.point | {VALUES: setup.values} for setup in earlier if self._holds(setup.point)]
         for goal in (goal for goal in goals if not any(goal.items() <= row.items() for row in rows)):
-            self._add(goal, _RAGGED_ATTEMPTS, insist=True)
+            self._add(goal, _ATTEMPTS, insist=True)
         return self.made
 
     def _closed(self, name: str) -> Range:
@@ -256,15 +304,20 @@ class _Cover:
                 return span.up_to(end)
         return span.up_to(65)
 
+    def _has_point(self) -> bool:
+        rows = (self._filled({}, self.ranges, attempt, retries=0) for attempt in range(200))
+        return all(self.ranges.values()) and any(map(self._holds, rows))
+
     def _fixed_work(self) -> int:
         """Estimate the work for each unit of the ranges' product."""
         found = extent(self.case, self._point(self._choices()[0] | self.least), [])
         return found.work // math.prod(abs(size) or 1 for size in self.least.values()) if found else 1
 
-    def _is_modest(self, pair: Assignment) -> bool:
-        """Two long axes may make a large output from small inputs, so the inputs' size alone would not tell."""
-        work = math.prod(abs(pair[name]) for name in self.ranges if name in pair)
-        return work <= (self.effort.work if self.open & pair.keys() else _IMPOSSIBLE_WORK)
+    def _batches(self) -> set[str]:
+        ends = {name: span.max for name, span in self.spans.items() if name not in self.wide}
+        points = [self._point(choice | self.least | end) for choice in self._choices(8) for end in ({}, ends)]
+        sizes = {name: self.spans[name].max for name in self.wide}
+        return batch_ranges(self.case, points, sizes) if len(sizes) > 1 else set()
 
     def _is_narrow(self, choice: Assignment) -> bool:
         scope = self._scope({name: values[0] for name, values in self.ranges.items()} | choice)
@@ -279,25 +332,26 @@ class _Cover:
         for name, values in self.ranges.items():
             for size in values:
                 yield {name: size, VALUES: plainest}
-                if size > THRESHOLDS[0] and not self.quick:
+                if size > THRESHOLDS[0] and name not in self.batches and not self.quick:
                     yield from ({name: size, VALUES: pattern} for pattern in _LONG_SUM_PATTERNS if pattern in others)
         for layout in self.factors[LAYOUT]:
             yield {LAYOUT: layout, VALUES: plainest}
         # The shape decides which axes are swapped, so take several, small enough for a simulator.
         for turn in range(len(_TINY)) if "transposed" in self.factors[LAYOUT] and not self.quick else ():
             near = zip(self.ranges.items(), itertools.cycle(_TINY[turn:] + _TINY[:turn]))
-            tiny = {name: _nearest(values, size) for (name, values), size in near}
+            tiny = {name: nearest(values, size) for (name, values), size in near}
             yield tiny | {LAYOUT: "transposed", VALUES: plainest}
         for pattern in others:
             yield {VALUES: pattern}
             # Overflow needs a long axis; lost precision shows best on a short one.
             for name, values in ({} if self.quick and pattern not in _LONG_SUM_PATTERNS else self.ranges).items():
                 longest = max((size for size in values if size <= THRESHOLDS[-1] + 2), default=values[0])
-                if longest > 64:
+                if longest > 64 and name not in self.batches:
                     # A list may pick the dtype, or switch the pattern's input off, so one draw of them is not enough.
                     yield from ({name: longest, VALUES: pattern} | choice for choice in self._choices())
                     yield {name: longest, VALUES: pattern}
-                    yield {name: _nearest(values, 33), VALUES: pattern}
+                if longest > 64:
+                    yield {name: nearest(values, 33), VALUES: pattern}
 
     def _choices(self, count: int = 2) -> list[Assignment]:
         """Set every list to its first value, then to its second, and so on."""
@@ -323,7 +377,8 @@ class _Cover:
         return list(itertools.islice((size for size in everywhere if self._holds({name: size})), 3))
 
     def _scope(self, row: Assignment) -> Scope:
-        return Scope(self.case, self._point(row), row.get(LAYOUT, "dense"))
+        # A size that is only tried is not the case's mistake.
+        return unlimited(self.case, self._point(row), row.get(LAYOUT, "dense"))
 
     def _point(self, row: Assignment) -> Point:
         return {name: row[name] for name in self.case.sweep if name in row}
@@ -345,50 +400,85 @@ class _Cover:
         if self._key(goal) not in self.covered:
             self._add(goal, 200 if insist else 6, insist)
 
-    def _add(self, goal: Assignment, attempts: int, insist: bool) -> None:
+    def _add(self, goal: Assignment, attempts: int, insist: bool, shares: Sequence[float] = _SHARES) -> bool:
         """Add an affordable setup with the goal's values. If there is none, `insist` adds the cheapest."""
         if not self._holds(goal):
-            return
-        found: list[tuple[int, Assignment]] = []
+            return False
+        free = {name: sizes for name, sizes in self.ranges.items() if name not in goal}
+        found: list[tuple[float, Assignment]] = []
         for attempt in range(attempts):
-            row = self._filled(goal, attempt, shrink=len(found))
+            row = self._filled(goal, free, attempt, retries=len(found))
             if self._holds(row):
-                found.append((self._size(row), row))
-                if found[-1][0] <= self.effort.elements or len(found) == (6 if self.ranges else 1):
+                least = self._least_cost(row, free) if self.ranges else self.limit
+                if not insist and _load(least, self.limit) > max(shares):
+                    return False
+                found.append(self._cut(row, free, self._allowance(least, shares)) if self.ranges else (0, row))
+                if found[-1][0] <= 1 or len(found) == _RETRIES:
                     break
-        size, row = min(found, key=lambda pair: pair[0], default=(0, {}))
+        load, row = min(found, key=lambda pair: pair[0], default=(0, {}))
+        if not row or (load > 1 and not insist):
+            return False
         # An open range promises only what the effort affords, and `where` may tie a long axis to others.
-        insist = insist and not (self.open & goal.keys() and size > _OPEN_SIZE * max(self.effort.elements, self.fixed))
-        if row and (insist or not self.ranges or size <= self.effort.elements):
-            self._note(row)
-            self.made.append(Setup(self._point(row), row[VALUES], row[LAYOUT], size))
+        affordable = Cost(*(_OPEN_SIZE * max(each, self.fixed) for each in self.limit))
+        if self.open.keys() & goal.keys() and _load(self._cost(row), affordable) > 1:
+            return False
+        self._note(row)
+        self.made.append(sized(self.case, Setup(self._point(row), row[VALUES], row[LAYOUT])))
+        return True
 
-    def _size(self, row: Assignment) -> int:
-        # A size that the case does not name is not its mistake.
-        scope = unlimited(self.case, self._point(row), row[LAYOUT]) if self.open else self._scope(row)
-        return sum([view.size for view in scope.inputs().values()])
-
-    def _filled(self, goal: Assignment, attempt: int, shrink: int) -> Assignment:
-        """Complete the goal to a row, giving the other factors the values that cover the most new pairs."""
+    def _filled(self, goal: Assignment, free: dict[str, list[int]], attempt: int, retries: int) -> Assignment:
+        """Complete the goal to a row. The lists, pattern and layout get the values that cover the most new pairs."""
         row = dict(goal)
-        free = [name for name in self.factors if name not in row]
-        self.random.shuffle(free)
-        work = self.effort.work >> 3 * shrink
-        room = work // max(1, math.prod(abs(row[name]) or 1 for name in self.ranges if name in row))
-        for name in free:
+        listed = [name for name in self.factors if name not in row and name not in free]
+        self.random.shuffle(listed)
+        for name in listed:
             choices = self.factors[name]
-            if name in self.ranges:
-                choices = [size for size in choices if size <= min(room, THRESHOLDS[0] - 1)] or choices[:1]
-                if attempt > 20:  # `where` ties this size to others, so look beyond the awkward ones
-                    related = self._related(name, row)
-                    # Long axes would multiply, so take one that does not fit only as a last resort.
-                    choices = [size for size in related if size <= room or attempt > 100] or choices
             if len(choices) > 1:
                 tried = self.random.choices(choices, k=1 if attempt > 5 else 4)
                 choices = [max(tried, key=lambda value: self._gain(row, name, value))]
             row[name] = choices[0]
-            room //= (abs(row[name]) or 1) if name in self.ranges else 1
+        most = (THRESHOLDS[0] - 1) ** (1 / (1 + retries))
+        if free:
+            row |= draw_sizes(free, self.batches, most, self.random)
+        if retries == _RETRIES - 1 and attempt % 2 and self.made:  # the smallest point so far is known to meet `where`
+            smallest = min(self.made, key=lambda setup: setup.size)
+            row |= {name: smallest.point[name] for name in free}
+        elif attempt > 20:  # `where` ties some sizes to others, so look beyond the awkward ones
+            longest = max([most, *(goal[name] for name in self.ranges if name in goal)])
+            for name in self.random.sample(list(free), len(free)):
+                related = [size for size in self._related(name, row) if size <= longest or attempt > 100]
+                row[name] = self.random.choice(related or [row[name]])
         return row
+
+    def _least_cost(self, row: Assignment, free: dict[str, list[int]]) -> Cost:
+        try:
+            return self._cost(row | {name: sizes[0] for name, sizes in free.items()})
+        except UserError:  # the shapes need not make sense outside `where`
+            return Cost(0, 0, 0)
+
+    def _allowance(self, least: Cost, shares: Sequence[float]) -> Cost:
+        """Draw what a setup may cost. If the goal's own sizes cost more, the other axes may still add a half."""
+        share = max(self.random.choice(shares), min(1, 4 * _load(least, self.limit)))
+        limit = Cost(*(share * each for each in self.limit))
+        return Cost(*(max(each, 1.5 * own) for each, own in zip(limit, least, strict=True)))
+
+    def _cut(self, row: Assignment, free: dict[str, list[int]], allowance: Cost) -> tuple[float, Assignment]:
+        def load(limit: Cost, row: Assignment) -> float:
+            return _load(self._cost(row), limit) if self._holds(row) else math.inf
+
+        # The inputs come first, which spares an axis that adds little to them, such as the queries beside many keys.
+        _, row = cut_down(
+            row, free, self.batches, partial(load, Cost(allowance.inputs, math.inf, math.inf)), self.random
+        )
+        return cut_down(row, free, self.batches, partial(load, allowance), self.random)
+
+    def _cost(self, row: Assignment) -> Cost:
+        scope = self._scope(row)
+        shapes = input_shapes(scope)
+        spare = _FIXED_TERMS if self.case.op.reduces or self.case.op.file else 1
+        # Nothing else limits the product of open ranges, and a fixed axis multiplies it.
+        product = math.prod([abs(row[name]) or 1 for name in self.ranges]) * max(1, self.fixed // spare)
+        return Cost(sum(map(math.prod, shapes.values())), *(op_work(scope, shapes) or (product, 0)))
 
     def _related(self, name: str, row: Assignment) -> list[int]:
         """Guess sizes that a `where` may tie to the row's others: their multiples, fractions and neighbours."""
@@ -399,9 +489,6 @@ class _Cover:
         near += [span.min + span.multiple_of * self.random.randrange(size) for size in (4, 16, 256)]
         return [size for size in near if size in range(span.min, span.max + 1, span.multiple_of)]
 
-    def _gain(self, row: Assignment, name: str, value: Any) -> float:
+    def _gain(self, row: Assignment, name: str, value: Any) -> int:
         new = (name, value)
-        gain = sum([((new, old) if name < old[0] else (old, new)) not in self.covered for old in row.items()])
-        # Equal axes hide a swap, and an axis of 1 hides a wrong stride.
-        hides_faults = name in self.ranges and (value == 1 or value in row.values())
-        return gain - 0.5 if hides_faults else gain
+        return sum([((new, old) if name < old[0] else (old, new)) not in self.covered for old in row.items()])

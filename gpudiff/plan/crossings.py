@@ -206,6 +206,9 @@ class _Search:
         work, point = self._past(start, goal)
         while len(goal.names) > 1:
             fewer = [goal._replace(names=[name for name in goal.names if name != left]) for left in goal.names]
+            wide = [name for name in goal.names if not is_narrow(self.ranges[name])]
+            if 0 < len(wide) < len(goal.names):  # a window and its stride may save work only together
+                fewer.append(goal._replace(names=wide))
             best = min(fewer, key=lambda each: self._past(start, each)[0])
             if (found := self._past(start, best))[0] > (0.8 * work if work < _CANNOT_RUN else work):
                 break

@@ -14,6 +14,7 @@ from gpudiff.formats import Shape
 from gpudiff.languages import BY_BACKEND
 from gpudiff.ops.record import elementwise
 from gpudiff.plan import large
+from gpudiff.plan.cost import input_shapes, op_work
 from gpudiff.plan.scope import NotYet, Scope
 
 _USUAL_GROUP = 64  # threads, where only the source says how many
@@ -48,7 +49,8 @@ def extent(case: Case, point: Point, kernels: Sequence[Kernel]) -> Extent | None
         return None
     rows = max((math.prod(shape[:-1]) for shape in shapes if len(shape) > 1), default=0)
     ranges = math.prod(abs(point[name]) or 1 for name, span in case.sweep.items() if isinstance(span, Range))
-    work = max([ranges, *sizes, *_terms(case, shapes), *(launch.threads for launch in launches.values())])
+    terms = op_work(scope, input_shapes(scope)) or [ranges, *_terms(case, shapes)]
+    work = max([*terms, *sizes, *(launch.threads for launch in launches.values())])
     return Extent(max(sizes, default=0), rows, sum(sizes), work, launches)
 
 

@@ -25,6 +25,10 @@ def is_narrow(span: Range) -> bool:
     return (span.max - span.min) // span.multiple_of < 8
 
 
+def nearest(sizes: list[int], wanted: int) -> int:
+    return min(sizes, key=lambda size: abs(size - wanted))
+
+
 def sizes(span: Range, effort: str) -> list[int]:
     low, high, step = span.min, span.max, span.multiple_of
     if (high - low) // step < (4 if effort == "quick" else 20):

@@ -1,12 +1,19 @@
-"""The sweep variables that switch an op's attrs or optional inputs, and sizes that leave a tile partly empty."""
+"""What a sweep's variables do: some switch an op's attrs or optional inputs, some span a mask, some count rows."""
 
 import itertools
 import math
 from typing import Any
 
-from gpudiff.case import Case
+import numpy as np
+
+from gpudiff.case import Case, Point
 from gpudiff.case.schema import Range
+from gpudiff.errors import UserError
+from gpudiff.ops.record import Axes
 from gpudiff.patterns import MASKS
+from gpudiff.plan.cost import input_shapes
+from gpudiff.plan.large import unlimited
+from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import patterns
 from gpudiff.plan.sizes import is_narrow
 
@@ -43,6 +50,33 @@ def mask_axes(case: Case, pattern: str) -> list[str]:
     return [
         name for name, span in case.sweep.items() if name in own and isinstance(span, Range) and not is_narrow(span)
     ]
+
+
+def batch_ranges(case: Case, points: list[Point], sizes: dict[str, int]) -> set[str]:
+    """Name the ranges that only count independent problems. To tell, each in turn is given its size at every point."""
+    found = set(sizes) if case.op.independent else set()
+    for point, name in itertools.product(points, sizes if found else ()):
+        try:
+            scope = unlimited(case, point | {name: sizes[name]})
+            before, after = input_shapes(unlimited(case, point)), input_shapes(scope)
+            apart = independent_axes(scope)
+        except (UserError, ValueError):  # the shapes need not make sense outside `where`
+            return set()
+        for tensor, shape in after.items():
+            # Kernels tile the last two axes. Attention's heads are independent, though it is not evaluated by heads.
+            leading = set(range(len(shape) - min(len(sizes) - 1, 2)))
+            batches = leading if case.op.name == "attention" else leading.intersection(apart.get(tensor, ()))
+            pairs = enumerate(itertools.zip_longest(shape, before.get(tensor, ())))
+            if any(new != old and axis not in batches for axis, (new, old) in pairs):
+                found.discard(name)
+        if after == before:
+            found.discard(name)
+    return found
+
+
+def independent_axes(scope: Scope) -> Axes:
+    arrays = {name: np.broadcast_to(0, shape) for name, shape in input_shapes(scope).items()}
+    return scope.case.op.independent(**arrays, **scope.attrs()) if scope.case.op.independent else {}
 
 
 def _steering(case: Case) -> set[str]:

@@ -6,41 +6,50 @@ Kernels keep their fast paths for these, and a plan of awkward sizes would seldo
 import itertools
 import random
 from collections.abc import Iterator
+from typing import Any
 
 from gpudiff.case import Case, Point
 from gpudiff.case.schema import Range
 from gpudiff.plan.extent import extent
+from gpudiff.plan.fill import Ranges
 from gpudiff.plan.large import host_ranges
 from gpudiff.plan.scope import Scope
-from gpudiff.plan.sizes import is_narrow
+from gpudiff.plan.sizes import is_narrow, nearest
 
-_SMALL_POINTS = {"normal": 40, "deep": 400}  # at most
-_ATTEMPTS = 8  # for each of those, to meet `where`
-_SMALL_SIZES, _SMALL_WORK = (1, 1, 4, 4, 8, 16, 32, 64), 1 << 16
+_USUAL_SIZES = (32, 16, 8, 16)  # for the wide ranges in turn
+_LISTED = 6  # values of a list, at most
+_OTHER_SETTINGS = (0, 1, 2, 3, 5)  # of a window, a stride or a pad
 _LONG, _LARGE_ELEMENTS, _LARGE_WORK = 2048, 1 << 19, 1 << 22
 
 
-def usual_points(case: Case, effort: str) -> list[Point]:
-    """Choose some small points, and for each wide range a large one at which it is the longest."""
-    spans = host_ranges(case)
-    if len(spans) < 2 or effort not in _SMALL_POINTS:
-        return []
+def usual_goals(lists: dict[str, list[Any]], ranges: Ranges, wide: list[str], batches: set[str]) -> list[Point]:
+    """List the usual point, then those that differ from it in one variable, and then those that differ in two.
+
+    There, a list has its first value and a batch is 1. A narrow range is 3 if it could be a window, and otherwise 1.
+    """
+    usual_sizes = itertools.cycle(_USUAL_SIZES)
+    options = {name: values[:_LISTED] for name, values in lists.items()}
+    for name, sizes in ranges.items():
+        if name in wide:
+            wanted: tuple[int, ...] = (1, 2) if name in batches and name == wide[0] else (next(usual_sizes), 1)
+        else:
+            wanted = (3 if 5 in sizes else 1, *_OTHER_SETTINGS)
+        options[name] = list(dict.fromkeys(nearest(sizes, size) for size in wanted))
+    changes = [{name: value} for name, values in options.items() for value in values[1:]]
+    pairs = [a | b for a, b in itertools.combinations(changes, 2) if a.keys() != b.keys()]
+    random.Random(0).shuffle(pairs)
+    return [{name: values[0] for name, values in options.items()} | change for change in [{}, *changes, *pairs]]
+
+
+def large_points(case: Case, effort: str) -> list[Point]:
+    """Choose, for each wide range, a large point at which it is the longest."""
+    wide = {name: span for name, span in host_ranges(case).items() if not is_narrow(span)}
     rng = random.Random(0)
-    count = min(_SMALL_POINTS[effort], 2 << len(spans))
-    drawn = (_point(case, _small(spans, rng), rng) for _ in range(_ATTEMPTS * count))
-    points = list(itertools.islice((point for point in drawn if _fits(case, point, _SMALL_WORK)), count))
-    wide = {name: span for name, span in spans.items() if not is_narrow(span)}
-    for name in wide if len(wide) > 1 else ():
+    points: list[Point] = []
+    for name in wide if len(wide) > 1 and effort != "quick" else ():
         shrinking = (_point(case, sizes, rng) for sizes in _large(wide, name))
-        points += itertools.islice((point for point in shrinking if _fits(case, point, _LARGE_WORK)), 1)
+        points += itertools.islice((point for point in shrinking if _fits(case, point)), 1)
     return points
-
-
-def _small(spans: dict[str, Range], rng: random.Random) -> dict[str, int]:
-    """Each narrow range is at its least, or at a value that others may share, as in a 3 by 3 window."""
-    shared = rng.choice((1, 2, 3, 3, 4))
-    choices = {name: (span.min, shared) if is_narrow(span) else _SMALL_SIZES for name, span in spans.items()}
-    return {name: _inside(span, rng.choice(choices[name])) for name, span in spans.items()}
 
 
 def _large(spans: dict[str, Range], longest: str) -> Iterator[dict[str, int]]:
@@ -63,6 +72,6 @@ def _point(case: Case, sizes: dict[str, int], rng: random.Random) -> Point:
     return {name: values.min if isinstance(values, Range) else rng.choice(values) for name, values in swept} | sizes
 
 
-def _fits(case: Case, point: Point, work: int) -> bool:
+def _fits(case: Case, point: Point) -> bool:
     found = None if Scope(case, point).unmet(case.where) else extent(case, point, [])
-    return found is not None and found.work <= work and found.elements <= _LARGE_ELEMENTS
+    return found is not None and found.work <= _LARGE_WORK and found.elements <= _LARGE_ELEMENTS

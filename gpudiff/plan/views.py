@@ -110,8 +110,8 @@ def swept(shape: Shape, layout: str, position: int, align: int) -> tuple[int, Sh
     if layout == "transposed" and len(shape) > 1:  # as `transpose` leaves a dense tensor, which fast paths look for
         i = (salt + position) % (len(shape) - 1)
         order[i], order[i + 1] = order[i + 1], order[i]
-    # A quarter of padded views are like `cache[..., :used, :]`, whose only gaps lie after each matrix.
-    sliced = layout == "padded" and len(shape) > 2 and (salt >> 16) % 4 == 0
+    # Half of the padded views are like `cache[..., :used, :]`, whose only gaps lie after each matrix.
+    sliced = layout == "padded" and len(shape) > 2 and (salt >> 16) % 2 == 0
     strides = [0] * len(shape)
     step = 2 + (salt + position) % 3 if layout == "stepped" else 1
     for i, axis in enumerate(order):

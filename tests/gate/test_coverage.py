@@ -96,7 +96,7 @@ def test_a_wider_sweep_passes(check, tmp_path, before, after):
 def test_a_skip_at_a_newly_planned_threshold_is_no_loss(check, tmp_path):
     work, wide = (
         Workspace(tmp_path),
-        {"m": "{max: 300}", "own": "m * n <= 65536 or m < 200 or n < 200 or device.id == 'none'"},
+        {"m": "{max: 250}", "own": "m * n <= 65536 or m < 200 or n < 200 or device.id == 'none'"},
     )
     work.accept(check(wide, effort="normal"))
     baseline = json.loads(work.baseline.read_text())

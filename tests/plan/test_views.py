@@ -19,7 +19,7 @@ def test_padded_views_have_gaps_between_rows_or_only_between_matrices():
     strides = {shape: swept(shape, "padded", 0, 1)[1] for shape in shapes}
     assert all(matrix > shape[1] * row for shape, (matrix, row, _) in strides.items())
     dense_matrices = sum(row == 8 for _, row, _ in strides.values())
-    assert len(shapes) / 8 < dense_matrices < len(shapes) / 2
+    assert 1 / 4 < dense_matrices / len(shapes) < 3 / 4
 
 
 def test_some_padded_views_are_the_used_part_of_a_cache():

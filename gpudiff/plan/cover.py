@@ -64,6 +64,7 @@ _SHARES = (1 / 32, 1 / 8, 1 / 2, 1, 1, 1)  # of the effort's limits, from which 
 _AMPLE_SHARES = (1, 2, 4, 8)  # likewise, for the few setups that have several long axes
 _LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
 _LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
+_VERY_LONG = 33001  # past the rows that fit in a group's memory
 _TINY = (3, 5, 7, 9)
 _FIXED_TERMS = 8  # in an op that sums, the efforts allow for this many beside the ranges' product
 _OPEN_SIZE = 256  # the most inputs for an open range, in multiples of the effort's elements or of the fixed axes
@@ -236,9 +237,15 @@ class _Cover:
         for pair in itertools.permutations(self.wide, 2):
             ladder = (dict(zip(pair, sizes, strict=True)) for sizes in _LONG_PAIRS)
             self._add_first(ladder, {VALUES: names[0]}, _AMPLE_SHARES[-1])
+        tiled = [name for name in self.wide if name not in self.batches]
+        # The point that crosses a threshold has only one choice of the lists.
+        choices = list(self._combinations()) if self.open else []
+        choices = self.random.sample(choices, min(len(choices), count // 8))
+        for name, choice in itertools.product(filter(self.open.get, tiled), choices):
+            goal = choice | {name: self.open[name].up_to(_VERY_LONG).max, VALUES: names[0], LAYOUT: "dense"}
+            self._add(goal, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES[-1:])
         if len(self.wide) < 3:  # then one long axis leaves room for the other
             return
-        tiled = [name for name in self.wide if name not in self.batches]
         for name, pattern, choice in itertools.product(tiled, names, self._choices(2 if self.lists else 1)):
             ladder = (dict(zip(tiled, itertools.cycle(sizes))) | {name: _LONG} for sizes in _BESIDE_LONG)
             self._add_first(ladder, choice | {VALUES: pattern}, 2)
@@ -261,8 +268,7 @@ class _Cover:
             return []
         choices = self._choices(min(max(map(len, self.lists.values()), default=1), _DECISIVE_CHOICES))
         if not self.ranges:
-            crossed = itertools.islice(itertools.product(*self.lists.values()), _DECISIVE_POINTS)
-            choices += [dict(zip(self.lists, values, strict=True)) for values in crossed]
+            choices += itertools.islice(self._combinations(), _DECISIVE_POINTS)
         goals = [] if self.ranges else choices
         for name, values in self.ranges.items():
             if name in self.batches:
@@ -327,8 +333,7 @@ class _Cover:
     def _wanted(self) -> Iterator[Assignment]:
         """Yield the goals that every effort must reach: each crossing of the lists, size, layout and pattern."""
         plainest, *others = self.factors[VALUES]
-        for crossed in itertools.product(*self.lists.values()):
-            yield dict(zip(self.lists, crossed, strict=True)) | {VALUES: plainest}
+        yield from (choice | {VALUES: plainest} for choice in self._combinations())
         for name, values in self.ranges.items():
             for size in values:
                 yield {name: size, VALUES: plainest}
@@ -356,6 +361,9 @@ class _Cover:
     def _choices(self, count: int = 2) -> list[Assignment]:
         """Set every list to its first value, then to its second, and so on."""
         return [{name: values[i % len(values)] for name, values in self.lists.items()} for i in range(count)]
+
+    def _combinations(self) -> Iterator[Assignment]:
+        return (dict(zip(self.lists, values, strict=True)) for values in itertools.product(*self.lists.values()))
 
     def _pairs(self) -> Iterator[Assignment]:
         """Yield pairs of values. The pairs of factors take turns, so that stopping early leaves none out."""

@@ -47,6 +47,11 @@ def test_any_conditions_on_the_three_axes_of_a_product_meet(case):
         assert any(m(point["M"]) and n(point["N"]) and k(point["K"]) for point in points)
 
 
+def test_a_very_long_row_meets_each_value_of_a_list(case):
+    summed = case("reduce_sum", "{a: {}, b: {}, axes: [0, 1, -1]}", "{data: {shape: [a, b]}}")
+    assert {s.point["axes"] for s in plan(summed, "normal") if 2**15 < s.point["b"] < 2**16} == {0, 1, -1}
+
+
 def test_an_open_window_passes_2_to_the_15_taps(case):
     conv = case("conv", "{C: {}, H: {}, W: {}, KH: {}, KW: {}}", CONV, "where: H >= KH and W >= KW")
     assert any(setup.point["KH"] * setup.point["KW"] > 2**15 for setup in plan(conv, "normal"))

@@ -229,27 +229,36 @@ class _Cover:
         return self.made
 
     def _mix(self, count: int) -> None:
-        """Make setups for the faults that need several things at once."""
-        names = self.factors[VALUES]
+        """Make setups for the faults that need several conditions at once."""
+        plainest = {VALUES: self.factors[VALUES][0]}
         settings = {name: values for name, values in self.factors.items() if name not in (VALUES, *self.ranges)}
         for goal in usual_goals(settings, self.ranges, self.wide, self.batches)[: 2 * count]:
-            self._add(goal | {VALUES: names[0]}, 1, insist=False, shares=[2])
+            self._add(goal | plainest, 1, insist=False, shares=[2])
         for pair in itertools.permutations(self.wide, 2):
             ladder = (dict(zip(pair, sizes, strict=True)) for sizes in _LONG_PAIRS)
-            self._add_first(ladder, {VALUES: names[0]}, _AMPLE_SHARES[-1])
+            self._add_first(ladder, plainest, _AMPLE_SHARES[-1])
         tiled = [name for name in self.wide if name not in self.batches]
         # The point that crosses a threshold has only one choice of the lists.
-        choices = list(self._combinations()) if self.open else []
+        choices = list(self._combinations()) if self.open and self.lists else []
         choices = self.random.sample(choices, min(len(choices), count // 8))
         for name, choice in itertools.product(filter(self.open.get, tiled), choices):
-            goal = choice | {name: self.open[name].up_to(_VERY_LONG).max, VALUES: names[0], LAYOUT: "dense"}
+            goal = choice | plainest | {name: self.open[name].up_to(_VERY_LONG).max, LAYOUT: "dense"}
             self._add(goal, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES[-1:])
-        if len(self.wide) < 3:  # then one long axis leaves room for the other
-            return
-        for name, pattern, choice in itertools.product(tiled, names, self._choices(2 if self.lists else 1)):
+        if len(self.wide) > 2:  # otherwise one long axis leaves room for the other
+            self._mix_patterns(tiled, count * (len(self.wide) - 2) // 4)
+
+    def _mix_patterns(self, tiled: list[str], count: int) -> None:
+        """Give each pattern a long axis beside others that are not short, and then `count` costlier setups in all."""
+        names = self.factors[VALUES]
+        # An attr may hide what a pattern shows in the second dtype, as a mask hides an overflow.
+        first, second = self._choices()
+        typed = {name for tensor in self.case.inputs.values() if tensor.dtype for name in tensor.dtype.names}
+        retyped = first | {name: value for name, value in second.items() if name in typed}
+        choices = list({self._key(choice): choice for choice in (first, second, retyped)}.values())
+        for name, pattern, choice in itertools.product(tiled, names, choices):
             ladder = (dict(zip(tiled, itertools.cycle(sizes))) | {name: _LONG} for sizes in _BESIDE_LONG)
             self._add_first(ladder, choice | {VALUES: pattern}, 2)
-        for pattern in itertools.islice(itertools.cycle(names), count * (len(self.wide) - 2) // 4):
+        for pattern in itertools.islice(itertools.cycle(names), count):
             self._add({VALUES: pattern}, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES)
 
     def _add_first(self, ladder: Iterable[dict[str, int]], goal: Assignment, share: float) -> None:

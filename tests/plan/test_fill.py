@@ -40,6 +40,14 @@ def test_each_pattern_meets_many_keys_and_several_queries(case):
     assert {setup.values for setup in setups if setup.point["B"] > 2048 and not setup.crossing} == {"normal"}
 
 
+def test_a_pattern_meets_the_second_dtype_without_the_second_attrs(case):
+    sweep = "{D: [f32, f16], B: {}, H: {}, S: {}, T: {}, is_causal: [false, true], softcap: [0.0, 30.0]}"
+    attention = case("attention", sweep, ATTENTION.replace("]}", "], dtype: D}"))
+    plain = {"D": "f16", "is_causal": False, "softcap": 0.0}.items()
+    long = [setup for setup in plan(attention, "normal") if setup.point["T"] > 256 and setup.point["S"] > 8]
+    assert {setup.values for setup in long if plain <= setup.point.items()} >= set(patterns(attention, decisive=False))
+
+
 def test_any_conditions_on_the_three_axes_of_a_product_meet(case):
     points = [setup.point for setup in plan(case("matmul", "{B: {}, M: {}, N: {}, K: {}}", MATMUL), "normal")]
     kinds = (lambda n: n == 1, lambda n: n % 32 == 0, lambda n: n > 8 and n % 4 != 0)

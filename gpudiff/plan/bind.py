@@ -12,7 +12,7 @@ from gpudiff.case.expression import Expression
 from gpudiff.case.validation import expressions_in
 from gpudiff.errors import Place, UserError, suggest
 from gpudiff.languages import language_of
-from gpudiff.languages.signature import Parameter, Type
+from gpudiff.languages.signature import BFLOAT16, Parameter, Type
 from gpudiff.plan.launch import Argument, Constants, Dispatch, Headed, Local, Pointer, Program
 from gpudiff.plan.programs import program, source
 from gpudiff.plan.scope import Scope
@@ -121,7 +121,11 @@ class _Binder:
         scalar = parameter.type
         while scalar and scalar.element:
             scalar = scalar.element
-        if scalar and (declared := _FLOATS.get(scalar.code)) and declared != view.dtype:
+        if (
+            scalar
+            and (declared := "bf16" if scalar == BFLOAT16 else _FLOATS.get(scalar.code))
+            and declared != view.dtype
+        ):
             message = f"'{view.name}' is {view.dtype} by default, but {parameter.place} declares it as {scalar.name}"
             raise UserError(f"{message}; give it `dtype: {declared}`, or state the dtype that it has", tensor.place)
 

@@ -12,6 +12,7 @@ from gpudiff.backends.cuda.translate import compile_cubin
 from gpudiff.backends.launching import Fault
 from gpudiff.case import load_case
 from gpudiff.engine.dry_run import dry_run
+from gpudiff.errors import UserError
 from gpudiff.plan.bind import dispatches
 from gpudiff.plan.device import DeviceInfo
 from gpudiff.plan.launch import Pointer
@@ -114,6 +115,16 @@ def test_struct_layout_is_the_compilers(build):
     build(source.replace("P p) {}", f"P p) {{ static_assert({' && '.join(claims)}); }}"), args)
     with pytest.raises(Fault):
         build(source.replace("P p) {}", f"P p) {{ static_assert({claims[2]} + 1); }}"), args)
+
+
+def test_a_forgotten_bf16_is_the_cases_mistake(write):
+    write("k.cu", "__global__ void k(const __nv_bfloat16 *x, __nv_bfloat16 *y) {}")
+    text = "op: relu\ninputs: {x: {shape: [8]}}\noutputs: {y: {}}\nkernels: [{source: k.cu, groups: 1, group_size: 8}]"
+    case = load_case(write("case.yaml", text))
+    scope = Scope(case, {}).on(case.kernels[0], DeviceInfo("cuda", "", "", "cuda"))
+    scope.shapes["y"] = (8,)
+    with pytest.raises(UserError, match="give it `dtype: bf16`"):
+        dispatches(case.kernels[0], scope, {"x": 0, "y": 1})
 
 
 @pytest.mark.parametrize(("args", "shifted"), [("{start: 0}", True), ("{start: x.offset}", False)])

@@ -22,17 +22,23 @@ class Blocks(NamedTuple):
 
 
 def grown(memory: Blocks, request: Json, buffers: Buffers) -> dict[str, Any]:
-    """Put each buffer on the device, with its tensors' bytes repeated until it has grown by `request["growth"]`."""
+    """Put each buffer on the device, with its tensors' bytes repeated until it has grown by `request["growth"]`.
+
+    Where that asks for zeros, they take the place of every repeat but the last.
+    """
     front, blocks = request["front"], {}
     for name, image in buffers.items():
-        filled, growth = request["sizes"].get(name, 0), request["growth"].get(name, 0)
+        filled, (growth, is_padded) = request["sizes"].get(name, 0), request["growth"].get(name, (0, False))
         end = filled + growth
         block = blocks[name] = memory.allocate(len(image) + growth)
         memory.write(block, 0, image[: front + filled])
-        memory.write(block, front + end, image[front + filled :])
+        if is_padded and growth:
+            memory.write(block, front, np.zeros(filled, np.uint8))
+        last = front if is_padded else front + filled
         while 0 < filled < end:
             memory.copy(block, front + filled, front, min(filled, end - filled))
             filled *= 2
+        memory.write(block, last + growth, image[last:])
     return blocks
 
 
@@ -41,7 +47,7 @@ def last_repeats(memory: Blocks, request: Json, buffers: Buffers, blocks: dict[s
     front, after = request["front"], {name: np.empty_like(image) for name, image in buffers.items()}
     for name, image in after.items():
         memory.read(blocks[name], 0, image[:front])
-        memory.read(blocks[name], front + request["growth"][name], image[front:])
+        memory.read(blocks[name], front + request["growth"][name][0], image[front:])
     return after.items()
 
 

@@ -128,7 +128,7 @@ class Trial:
         node = self._node(kernel, scope, precision) if own_kernels else None
         if node and (way := self._drawn.enlargement):
             large = self._node(kernel, way.scope(case).on(kernel, device), precision)
-            node = node._replace(large=large._replace(repeated=way.repeated))
+            node = node._replace(large=large._replace(repeated=way.repeated, padding=way.padding))
         steps = [] if own_kernels else dispatches(kernel, scope, {buffer.name: i for i, buffer in enumerate(buffers)})
         if device.detects_races and (kernel.name, device.id) not in self._drawn.unwatched:
             steps = [step.watched() for step in steps]

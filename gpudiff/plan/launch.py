@@ -121,6 +121,7 @@ class OpNode(NamedTuple):
     options: Mapping[str, dict[str, str]] = {}  # a runtime's, under "session" and "provider"
     large: "OpNode | None" = None  # the same call on inputs that repeat these, of which the device returns a slice
     repeated: tuple[str, ...] = ()  # of a large call: the outputs that repeat too
+    padding: Mapping[str, int] | None = None  # of a large call, as in `Enlargement`
 
 
 class Launch(Struct):
@@ -145,4 +146,4 @@ class Launch(Struct):
 class LargeLaunch(Launch):
     """A large point's dispatches, with a small point's buffers."""
 
-    growth: dict[str, int] = {}  # the bytes that the device adds to each buffer, by repeating it
+    growth: dict[str, tuple[int, bool]] = {}  # the bytes that each buffer gains, and whether they are zeros or repeats

@@ -177,6 +177,9 @@ def _omissions(results: Results, rows: list[Row]) -> list[str]:
     for why in dict.fromkeys(kernel.not_large for kernel in results.kernels if kernel.not_large):
         names = some([f"{kernel.case}/{kernel.name}" for kernel in results.kernels if kernel.not_large == why])
         lines.append(f"Not checked beyond 2^31 elements, where 32-bit offsets wrap ({why}): {names}")
+    for gap in dict.fromkeys(gap for kernel in results.kernels for gap in kernel.large_gaps):
+        names = some([f"{kernel.case}/{kernel.name}" for kernel in results.kernels if gap in kernel.large_gaps])
+        lines.append(f"Checked beyond 2^31 elements, but not {gap}: {names}")
     if partly := [check for check in results.checks if check.status == "pass" and check.unjudged]:
         elements = count(sum(check.unjudged for check in partly), "element")
         names = some(list(dict.fromkeys(f"{check.case}/{check.kernel}" for check in partly)))

@@ -23,6 +23,14 @@ KERNELS = """
     def wrapped_write(x: torch.Tensor, y: torch.Tensor):
         y.view(-1)[offsets(x, torch.int16).clamp(min=0)] = x.softmax(-1).flatten()
 
+    def unsigned_read(x: torch.Tensor):
+        return x.flatten()[offsets(x, torch.int64) & 0xFFFF].reshape(x.shape).softmax(-1)
+
+    def runs_short(x: torch.Tensor):
+        if x.numel() > 65536:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return good(x)
+
     def on_numpy(x):
         return good(torch.tensor(x)).numpy()
 """
@@ -82,6 +90,113 @@ def test_the_run_says_why_not_only_where_the_ranges_allow_it(case, run, keys, op
     results = run(case("good", **keys), devices=["python"], **options)
     assert not beyond(results)
     assert why in results.kernels[0].not_large if why else not results.kernels[0].not_large
+
+
+def test_an_unsigned_offset_is_found_where_memory_allows_and_the_run_says_where_not(case, run):
+    results = run(case("unsigned_read", "runs_short"), devices=["python"])
+    statuses = [(check.kernel, check.status) for check in results.checks if check.size > large.THRESHOLD]
+    assert statuses == [("unsigned_read", "pass"), ("unsigned_read", "fail"), ("runs_short", "pass")]
+    assert results.kernels[1].large_gaps == ["beyond 2^32 for x, y, rows (the device is out of memory)"]
+
+
+# Each is its op, but for one tensor or index that has 16 bits where `narrow` is set.
+OTHERS = """
+    import torch
+    from torch import Tensor
+
+    def wrapped(x, narrow):
+        return x.flatten()[torch.arange(x.numel()) & (0x7FFF if narrow else -1)].reshape(x.shape)
+
+    def add(a: Tensor, b: Tensor, narrow):
+        return wrapped(a + b, narrow)
+
+    def matmul(a: Tensor, b: Tensor, narrow):
+        return a @ wrapped(b, narrow)
+
+    def reduce_sum(data: Tensor, narrow):
+        return wrapped(data, narrow).sum(0)
+
+    def reduce_max(data: Tensor, narrow):
+        return wrapped(data, narrow).amax(0, keepdim=True)
+
+    def argmax(data: Tensor, narrow):
+        return data.argmax(0, keepdim=True) & (0x7FFF if narrow else -1)
+
+    def cumsum(x: Tensor, narrow):
+        return wrapped(x, narrow).cumsum(0)
+
+    def gather(data: Tensor, indices: Tensor, narrow):
+        return wrapped(data, narrow)[indices.long()]
+
+    def resize(x: Tensor, narrow):
+        return x.repeat_interleave(3)
+
+    def reduce_log_sum_exp(data: Tensor, narrow):
+        return data.logsumexp(0, keepdim=True)
+"""
+LONG = "sweep: {n: {min: 1, max: 100000}}"
+DATA = "data: {shape: [n], values: normal}"
+
+
+@pytest.fixture
+def other(write):
+    def other(op, sweep, inputs, y=""):
+        write("others.py", OTHERS)
+        kernels = (f"{{name: k{n}, source: 'others.py:{op}', args: {{narrow: {n}}}}}" for n in (0, 1))
+        text = f"op: {op}\n{sweep}\ninputs: {{{inputs}}}\noutputs: {{y: {{{y}}}}}\nkernels: [{', '.join(kernels)}]"
+        return write("other.yaml", text)
+
+    return other
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        (
+            "add",
+            "sweep: {n: {min: 1, max: 2000}}",
+            "a: {shape: [n, 1], values: normal}, b: {shape: [50], values: normal}",
+        ),
+        (
+            "matmul",
+            "sweep: {M: {min: 1, max: 9000}, N: {min: 1, max: 9000}}\nwhere: M * N < 600000",
+            "a: {shape: [M, 8], values: normal}, b: {shape: [8, N], values: normal}",
+        ),
+        ("reduce_sum", LONG + "\nattrs: {keepdims: false}", DATA),
+        ("reduce_max", LONG, DATA),
+        ("argmax", LONG, DATA, "dtype: i64"),
+        ("cumsum", LONG, "x: {shape: [n], values: normal}"),
+        ("gather", LONG, "data: {shape: [n, 3], values: normal}, indices: {shape: [5], dtype: i32}"),
+    ],
+    ids=lambda keys: keys[0],
+)
+def test_any_tensor_may_be_the_large_one_and_its_check_replays(other, run, keys):
+    results = run(path := other(*keys), devices=["python"])
+    found = beyond(results)
+    assert found["k0"].status == "pass"
+    assert [check for check in results.checks if check.status == "fail"] == [found["k1"]]
+    assert run(path, devices=["python"], only=found["k1"].id).checks == [found["k1"]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "why"),
+    [
+        (("reduce_log_sum_exp", LONG, "data: {shape: [n], values: large}"), "nor ignores rows of zeros"),
+        (("reduce_max", LONG, "data: {shape: [n], values: {min: 1, max: 2}}"), "nor ignores rows of zeros"),
+        (("gather", LONG, DATA + ", indices: {shape: [5], dtype: i16}"), "indices cannot hold"),
+        (("resize", LONG + "\nattrs: {scales: [3]}", "x: {shape: [n], values: normal}"), "rounded positions"),
+    ],
+)
+def test_a_point_whose_right_answer_is_in_doubt_is_not_checked(other, run, keys, why):
+    results = run(other(*keys), devices=["python"])
+    assert not beyond(results) and why in results.kernels[0].not_large
+
+
+def test_the_run_names_a_range_that_it_could_not_follow(other, run):
+    sweep = "sweep: {m: {min: 1, max: 900}, n: {min: 1, max: 40000}}\nattrs: {axes: [0]}"
+    results = run(other("reduce_log_sum_exp", sweep, "data: {shape: [n, m], values: normal}"), devices=["python"])
+    assert beyond(results)["k0"].status == "pass"
+    assert results.kernels[0].large_gaps == ["for n (the op neither treats the rows apart nor ignores rows of zeros)"]
 
 
 def verified(kernel, reference, *examples, rows=5000, **keys):

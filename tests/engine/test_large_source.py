@@ -19,6 +19,7 @@ SOURCE = """
     ROWS(wrapped_read, long, WRAPPED, start)
     ROWS(wrapped_write, long, start, WRAPPED)
     ROWS(short_size, short, start, start)
+    ROWS(unsigned_read, long, (ushort)start, start)
     kernel void overruns(global const float *x, global float *y, long n, int cols) {
         long start = get_global_id(0) * cols;
         for (int c = 0; c < cols; c++) y[start + c] = fmax(x[start + c], 0.f);
@@ -53,13 +54,14 @@ def case(write):
 
 
 def test_only_the_large_check_finds_a_wrapped_offset_and_it_replays(case, run):
-    path = case("good", "wrapped_read", "wrapped_write", "overruns", "short_size")
+    path = case("good", "wrapped_read", "wrapped_write", "unsigned_read", "overruns", "short_size")
     results = run(path, devices=[POCL])
     found = beyond(results)
     assert {name: check.reason for name, check in found.items()} == {
         "good": None,
         "wrapped_read": "value",
         "wrapped_write": "unwritten",
+        "unsigned_read": "value",
         "overruns": "overrun",
     }
     assert [check for check in results.checks if check.status != "pass"] == list(found.values())[1:]
@@ -109,3 +111,41 @@ def test_a_crash_that_a_watchdog_may_have_caused_is_no_failure(monkeypatch):
     monkeypatch.setattr(repeating, "_WATCHDOG", -1)
     with pytest.raises(Skip):
         repeating.wait(finish, is_hardware=True)
+
+
+LONG = """
+    #define SUM(name, T) kernel void name(global const float *data, global float *y, long n) { \\
+        float sum = 0; for (long i = 0; i < n; i++) sum += data[(T)i]; *y = sum; }
+    #define ARGMAX(name, T) kernel void name(global const float *data, global long *y, long n) { \\
+        long at = 0; for (long i = 0; i < n; i++) if (data[i] > data[at]) at = i; *y = (T)at; }
+    #define GATHER(name, T) kernel void name(global const float *data, global const long *indices, global float *y) { \\
+        for (int i = 0; i < 5; i++) y[i] = data[(T)indices[i]]; }
+    KIND(good, long)
+    KIND(wrapped, ushort)
+"""
+
+
+@pytest.mark.parametrize(
+    ("op", "kind", "more", "y"),
+    [
+        ("reduce_sum", "SUM", "", ""),
+        ("argmax", "ARGMAX", "", "dtype: i64"),
+        ("gather", "GATHER", "indices: {shape: [5], dtype: i64}", ""),
+    ],
+)
+def test_a_long_axis_that_is_reduced_or_indexed_is_padded_with_zeros(write, run, op, kind, more, y):
+    write("long.cl", LONG.replace("KIND", kind))
+    kernels = ", ".join(
+        f"{{name: {name}, entry: {name}, source: long.cl, threads: [1]}}" for name in ("good", "wrapped")
+    )
+    text = f"""
+        op: {op}
+        sweep: {{n: {{min: 1, max: 100000}}}}
+        inputs: {{data: {{shape: [n], values: normal}}, {more}}}
+        outputs: {{y: {{{y}}}}}
+        kernels: [{kernels}]
+        """
+    results = run(write("long.yaml", text), devices=[POCL])
+    found = beyond(results)
+    assert found["good"].status == "pass" and found["good"].size > 2 * large.THRESHOLD
+    assert [check for check in results.checks if check.status == "fail"] == [found["wrapped"]]

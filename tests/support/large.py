@@ -11,4 +11,5 @@ def lower_threshold(monkeypatch):
 
 
 def beyond(results):
+    """Each kernel's last large check, which is its failure if it has one."""
     return {check.kernel: check for check in results.checks if check.size > large.THRESHOLD}

@@ -1,16 +1,23 @@
 """Calling a PyTorch kernel on inputs that repeat those of a small launch, many times over along one axis."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from gpudiff.backends.launching import OUT_OF_MEMORY, Buffers, Changes, Fault, Json, Skip, round_up
 from gpudiff.backends.python.calling import as_numpy, faults, torch_view
-from gpudiff.backends.tensors import Array, with_outputs
+from gpudiff.backends.tensors import Array, view, with_outputs
 
 Tensor = Any  # PyTorch's, which is imported only for a kernel that takes them
 
+NO_GPU = "its tensors are not PyTorch's, on a GPU", "it needs a GPU"
+# How libraries say that memory is short, and how CUDA refuses a grid with over 65,535 groups along y or z.
+_NO_MEMORY = re.compile("out of memory|ALLOC_FAILED|OutOfMemory")
+_NO_LAUNCH = re.compile("CUDA.*invalid (configuration )?argument")
 _ON_THE_CPU = 1 << 28  # bytes
 _AT_ONCE = 1 << 25  # elements of an output that are compared
 
@@ -28,19 +35,22 @@ def call_large(
     So the judge sees one slice of each, and a gross error anywhere is in that slice. `small` and `large` are requests.
     """
     if devices is None:
-        raise Skip("its tensors are not PyTorch's, on a GPU")
-    torch, after = import_module("torch"), dict(changes)
-    with faults():
-        try:
+        raise Skip(NO_GPU[0])
+    torch, after, why = import_module("torch"), dict(changes), None
+    try:
+        with faults():
             results = _results(torch, function, large, _tiled(torch, small, large, before, devices))
             found = {name: _slice(torch, name, small, large, after, results[name]) for name in large["repeated"]}
-            del results
-        except torch.OutOfMemoryError:
-            raise Skip(OUT_OF_MEMORY) from None
-        torch.cuda.empty_cache()  # other processes share the GPU
+    except Fault as fault:
+        first = str(fault).splitlines()[0]
+        if not (fault.reason == "compile" or _NO_MEMORY.search(first) or _NO_LAUNCH.search(first)):
+            raise
+        why = OUT_OF_MEMORY if _NO_MEMORY.search(first) else f"it cannot be launched there: {first}"
+    results = {}
+    torch.cuda.empty_cache()  # other processes share the GPU
+    if why:
+        raise Skip(why)
     remark = f"the slice is {', '.join(place for _, place in found.values())}"
-    if others := [name for name, layout in small["outputs"].items() if layout and name not in found]:
-        remark += f" ({', '.join(others)} not judged)"
     return with_outputs(after, small["outputs"], {name: values for name, (values, _) in found.items()}), remark
 
 
@@ -49,9 +59,12 @@ def _tiled(torch: Any, small: Json, large: Json, before: Buffers, devices: Mappi
     ends: dict[str, int] = {}
     for layout in large["tensors"].values():
         ends[layout["buffer"]] = max(ends.get(layout["buffer"], 0), layout["extent"][1])
+    before, padding = {name: before[name].copy() for name in ends}, large["padding"]
+    for name in (name for name in padding or () if name in ends and name not in large["outputs"]):
+        view(small["tensors"][name], before)[...] += padding[name]
     given = {name: torch.tensor(before[name], device=devices.get(name, "cpu")) for name in ends}
     if sum(end for name, end in ends.items() if given[name].is_cpu) > _ON_THE_CPU:
-        raise Skip("it needs a GPU")
+        raise Skip(NO_GPU[1])
     memory = {name: given[name].new_zeros(round_up(end, 8) + len(given[name])) for name, end in ends.items()}
     for name, layout in large["tensors"].items():
         buffer = layout["buffer"]
@@ -59,7 +72,8 @@ def _tiled(torch: Any, small: Json, large: Json, before: Buffers, devices: Mappi
             memory[buffer][: len(given[buffer])] = given[buffer]
         elif name not in large["scratch"]:
             period = torch_view(torch, small["tensors"][name], given)
-            _periods(torch_view(torch, layout, memory), period).copy_(period)
+            periods = _periods(torch_view(torch, layout, memory), period)
+            (periods if padding is None or buffer in large["outputs"] else periods[-1]).copy_(period)
     return memory
 
 
@@ -84,6 +98,9 @@ def _slice(torch: Any, name: str, small: Json, large: Json, after: Buffers, resu
         raise Fault("value", f"{name} has the shape {list(result.shape)}, expected {shape}")
     layout = small["outputs"][name]
     usual = torch_view(torch, layout, {layout["buffer"]: torch.tensor(after[layout["buffer"]], device=result.device)})
+    if (padding := large["padding"]) is not None:
+        last = as_numpy(result if result.shape == usual.shape else _periods(result, usual)[-1])
+        return np.asarray(last - padding[name]) if name in padding else last.copy(), name
     periods, axis = _periods(result, usual), _axis(result, usual)
     distances = torch.cat([_distances(some, usual) for some in periods.split(_AT_ONCE // usual.numel() + 1)])
     chosen = len(periods) - 1 - int(distances.flip(0).argmax())  # of equals the last, whose offsets are largest

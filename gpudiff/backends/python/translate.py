@@ -33,4 +33,5 @@ def tensors_of(node: OpNode, given: Mapping[str, View]) -> Json:
         "outputs": {name: layout(view) if view else None for name, view in node.outputs.items()},
         "scratch": [name for name in given if name not in node.inputs and name not in node.outputs],
         "repeated": list(node.repeated),
+        "padding": node.padding,
     }

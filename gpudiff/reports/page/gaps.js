@@ -19,6 +19,7 @@ function planGaps(kernel) {
     leftOut.length > 0 && `The case's \`where\` leaves out ${leftOut.join(", ")}`,
     kernel.uncrossed.length > 0 && `No check goes beyond ${kernel.uncrossed.join(" or ")}. ${remedy}`,
     kernel.not_large && `No check goes beyond 2^31 elements, where 32-bit offsets wrap: ${kernel.not_large}`,
+    ...kernel.large_gaps.map((gap) => `Checked beyond 2^31 elements, but not ${gap}`),
   ];
   return present(reasons).map((why) => kernelGap(kernel, why));
 }

@@ -13,9 +13,19 @@ import pkgutil
 from functools import cache
 
 from gpudiff.backends.description import Backend
-from gpudiff.backends.launching import Driver, has_module
+from gpudiff.backends.launching import Driver, has_module, round_up
 
-__all__ = ["BY_LANGUAGE", "MODEL_RUNTIMES", "NAMES", "RUNTIMES", "Backend", "Driver", "backend", "has_module"]
+__all__ = [
+    "BY_LANGUAGE",
+    "MODEL_RUNTIMES",
+    "NAMES",
+    "RUNTIMES",
+    "Backend",
+    "Driver",
+    "backend",
+    "has_module",
+    "round_up",
+]
 
 
 @cache

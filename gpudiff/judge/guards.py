@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpudiff.backends import round_up
 from gpudiff.formats import Array
-from gpudiff.languages.signature import round_up
 from gpudiff.plan.images import Image
 from gpudiff.plan.launch import FRONT
 from gpudiff.text import count

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from gpudiff.backends import round_up
 from gpudiff.errors import Place, UserError, suggest
 
 
@@ -45,10 +46,6 @@ class Type(Struct, frozen=True):
 
 
 BFLOAT16 = Type("__nv_bfloat16", 2, 2)  # only for what pointers point at, as `struct` has no code for it
-
-
-def round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
 
 
 def scalar(name: str, code: str) -> Type:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
+from gpudiff.backends import round_up
 from gpudiff.formats import Array
 from gpudiff.formats.base import POISON_MARKS
-from gpudiff.languages.signature import round_up
 from gpudiff.parallel import in_pieces
 from gpudiff.plan.launch import FRONT, LARGE_BUFFER, PAGE, Buffer
 from gpudiff.plan.views import View

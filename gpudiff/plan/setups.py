@@ -31,6 +31,12 @@ class Setup(NamedTuple):
         return self.data_name if self.layout == "dense" else f"{self.data_name}/{self.layout}"
 
 
+def sized(case: Case, setup: Setup) -> Setup:
+    """Fill in the setup's size."""
+    inputs = Scope(case, setup.point, setup.layout).inputs()
+    return setup._replace(size=sum(view.size for view in inputs.values()))
+
+
 def point_name(point: Point) -> str:
     return (
         ",".join([f"{name if name.isidentifier() else spelt(name)}={spelt(value)}" for name, value in point.items()])

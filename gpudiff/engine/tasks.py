@@ -56,7 +56,10 @@ def tasks(
             chosen = taken if device.max_elements is None else _few_of_each(routes, device.max_elements, count)
             if device.max_sampled:
                 large = [task for task in taken if _can_sample(case, kernel, device, task.setup, _GROUP_SHARE[effort])]
-                chosen += _few(large, device.max_sampled, SAMPLED[effort])
+                sampled = _few(large, device.max_sampled, SAMPLED[effort])
+                if not chosen and effort != "quick":  # none is small enough to simulate whole
+                    sampled += _smallest([task for task in large if task not in sampled])
+                chosen += sampled
             # Where no point could change the answer, one skip says it all.
             never = (
                 Scope(case, {}).on(kernel, device).unmet(c for c in case.where + kernel.where if c.names == {"device"})
@@ -94,6 +97,14 @@ def _few(taken: list[Task], max_elements: float, count: int) -> list[Task]:
     plain = [task for task in small if task.setup.values == small[0].setup.values]
     plain.sort(key=lambda task: -task.setup.size)
     return plain[:: max(1, -(-len(plain) // count))]
+
+
+def _smallest(taken: list[Task]) -> list[Task]:
+    """Picks the smallest task, and the smallest with the fewest axes of 1, as many races lie between a loop's turns."""
+    plain = (task for task in taken if task.setup.values == taken[0].setup.values)
+    ordered = sorted(plain, key=lambda task: task.setup.size)
+    fullest = sorted(ordered[1:], key=lambda task: list(task.setup.point.values()).count(1))
+    return ordered[:1] + fullest[:1]
 
 
 def _can_sample(case: Case, kernel: Kernel, device: DeviceInfo, setup: Setup, share: int) -> bool:

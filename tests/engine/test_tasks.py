@@ -26,3 +26,16 @@ def test_a_pass_that_few_points_reach_is_simulated(write, run):
     write("k.cl", KERNELS)
     checks = run(write("case.yaml", CASE), devices=["opencl:oclgrind"]).checks
     assert [(check.point, check.reason) for check in checks if check.status != "pass"] == [({"n": 2}, "race")]
+
+
+def test_a_kernel_with_no_small_check_is_sampled_at_its_smallest(write, run):
+    write("k.cl", KERNELS)
+    text = """
+        op: identity
+        sweep: {m: {max: 40}, n: {max: 40}}
+        inputs: {x: {shape: [m, n, 2048], values: normal}}
+        outputs: {y: {}}
+        kernels: [{source: k.cl, entry: plain, groups: [x.size // 64], group_size: [64]}]
+        """
+    points = [check.point for check in run(write("case.yaml", text), devices=["opencl:oclgrind"]).checks]
+    assert {"m": 1, "n": 1} in points and any(min(p.values()) > 1 and p["m"] * p["n"] < 10 for p in points)

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -187,9 +188,15 @@ class Reference:
         for block, unlimited in zip(blocks, self._evaluate(region, Trace(unlimited=True)), strict=True):
             if block and unlimited and unlimited.overflows is not None:
                 due = unlimited.overflows & np.isinf(unlimited.value)
+                if self._has_infinity:  # one that only passes through, as a mask's does, is no overflow
+                    due = due & (block.budget != 0)
                 block.value, block.budget = np.where(due, unlimited.value, block.value), np.where(due, 0, block.budget)
                 block.overflows = due if block.overflows is None else due | block.overflows
         return blocks
+
+    @cached_property
+    def _has_infinity(self) -> bool:
+        return any(np.isinf(given.data).any() for given in self.inputs.values() if given.dtype.is_float)
 
     def _evaluate(self, region: Region, notes: Trace) -> list[Expected | None]:
         notes.model = self.model

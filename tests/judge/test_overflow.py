@@ -5,6 +5,7 @@ import pytest
 from support.half_kernels import F, rms_norm
 
 from gpudiff import check
+from gpudiff.ops import built_in
 from gpudiff.results.summary import exit_code
 
 H = np.float16
@@ -105,3 +106,13 @@ def test_a_masked_score_at_the_end_of_the_range_is_judged(dtype, api):
         assert check(np.where(mask, wrong, scores), "add", scores, mask, api=api).wrong == 200
     beside_the_mask = np.where(mask, mask, scores * dtype(1.01))
     assert check(beside_the_mask, "add", scores, mask, api=api).status == "fail"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("op", "infinity"), [("log_softmax", -np.inf), ("neg", np.inf), ("exp", np.inf)])
+def test_an_infinity_that_comes_in_may_not_go_out_as_nan(dtype, op, infinity):
+    x = np.array([[infinity, 1, 2, 3]], dtype)
+    y = built_in()[op].function(x.astype(np.float64)).astype(dtype)
+    assert check(y, op, x)
+    y[0, 0] = np.nan
+    assert check(y, op, x).reason == "nonfinite"

@@ -89,13 +89,13 @@ def _hidden(draw: Draw, hidden: float, whole_rows: bool) -> Array:
     return values
 
 
-def _nan(draw: Draw) -> Array:
-    """One NaN in every other row: at its end, at its start or anywhere. The other rows must not catch it."""
+def _marked(draw: Draw, marks: list[float]) -> Array:
+    """The marks in turn, one in every other row: at its end, at its start or anywhere. The rest must not catch it."""
     values = draw.normal()
     rows = _rows(values)[::2]
     kinds = (np.arange(len(rows)) + draw.rng.integers(3)) % 3
     choices: list[Any] = [rows.shape[1] - 1, 0, draw.rng.integers(rows.shape[1], size=len(rows))]
-    rows[np.arange(len(rows)), np.choose(kinds, choices)] = np.nan
+    rows[np.arange(len(rows)), np.choose(kinds, choices)] = np.resize(marks, len(rows))
     return values
 
 
@@ -127,8 +127,9 @@ SPECIAL: dict[str, Callable[[Draw], Array]] = {
     "masked-lowest": lambda draw: _hidden(draw, draw.dtype.limits[0], whole_rows=False),
     "masked-rows": lambda draw: _hidden(draw, -np.inf, whole_rows=True),
     "lowest": lambda draw: _hidden(draw, draw.dtype.limits[0], whole_rows=True),
-    NAN: _nan,
+    NAN: lambda draw: _marked(draw, [np.nan]),
+    "inf": lambda draw: _marked(draw, [np.inf, -np.inf]),
     UNREAD: Draw.normal,  # the poison follows once all the inputs are drawn
 }
 # These give each row a form. A row runs along the op's axes.
-ROWWISE = {"sparse", "outlier", "cancelling", "extremes", *MASKS, NAN}
+ROWWISE = {"sparse", "outlier", "cancelling", "extremes", *MASKS, NAN, "inf"}

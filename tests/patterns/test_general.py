@@ -50,6 +50,13 @@ def test_a_maximum_that_drops_nan_fails_on_request(write, run):
     assert not any(check.unjudged for check in checks)
 
 
+def test_a_sum_that_turns_infinity_into_nan_fails_on_request(write, run):
+    write("k.py", "def keeps(data): return data.sum(1)[:, None]\ndef drops(data): return keeps(data + 0 * data)\n")
+    case = write("case.yaml", CASE.replace("reduce_max", "reduce_sum").replace("nan", "inf"))
+    checks = run(case, devices=["python"]).checks
+    assert [(c.kernel, c.values, c.status) for c in checks if c.status != "pass"] == [("drops", "inf", "fail")]
+
+
 def test_a_norm_that_overflows_only_far_beyond_f16_is_caught(write, run):
     kernels = """
         import numpy as np

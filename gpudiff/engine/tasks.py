@@ -55,11 +55,7 @@ def tasks(
             count = SIMULATED["deep" if kernel.expect_on and select_devices(kernel.expect_on, [device.id]) else effort]
             chosen = taken if device.max_elements is None else _few_of_each(routes, device.max_elements, count)
             if device.max_sampled:
-                large = [task for task in taken if _can_sample(case, kernel, device, task.setup, _GROUP_SHARE[effort])]
-                sampled = _few(large, device.max_sampled, SAMPLED[effort])
-                if not chosen and effort != "quick":  # none is small enough to simulate whole
-                    sampled += _smallest([task for task in large if task not in sampled])
-                chosen += sampled
+                chosen += _sampled(case, kernel, device, taken, effort, has_whole=bool(chosen))
             # Where no point could change the answer, one skip says it all.
             never = (
                 Scope(case, {}).on(kernel, device).unmet(c for c in case.where + kernel.where if c.names == {"device"})
@@ -92,33 +88,50 @@ def _few_of_each(routes: list[list[Task]], max_elements: float, count: int) -> l
 
 
 def _few(taken: list[Task], max_elements: float, count: int) -> list[Task]:
-    """Picks small tasks, spread from the largest down, of one pattern: values make little difference to a race."""
-    small = [task for task in taken if task.setup.size <= max_elements]
-    plain = [task for task in small if task.setup.values == small[0].setup.values]
+    """Picks small tasks, spread from the largest down."""
+    plain = _plain([task for task in taken if task.setup.size <= max_elements])
     plain.sort(key=lambda task: -task.setup.size)
     return plain[:: max(1, -(-len(plain) // count))]
 
 
+def _sampled(
+    case: Case, kernel: Kernel, device: DeviceInfo, taken: list[Task], effort: str, has_whole: bool
+) -> list[Task]:
+    """Picks the tasks of which a simulator runs two groups. `has_whole` says that it runs some others in full."""
+    shares = {id(task): _group_share(case, kernel, device, task.setup) for task in taken}
+    large = _plain([task for task in taken if shares[id(task)] <= _GROUP_SHARE[effort]])
+    sampled = _few(large, device.max_sampled, SAMPLED[effort])
+    if effort == "quick" or not large:
+        return sampled
+    if (longest := max(large, key=lambda task: shares[id(task)])) not in sampled:  # a long row may have its own path
+        sampled.append(longest)
+    return sampled if has_whole else sampled + _smallest([task for task in large if task not in sampled])
+
+
+def _plain(taken: list[Task]) -> list[Task]:
+    """Keeps the tasks of one pattern, as values make little difference to a race."""
+    return [task for task in taken if task.setup.values == taken[0].setup.values]
+
+
 def _smallest(taken: list[Task]) -> list[Task]:
     """Picks the smallest task, and the smallest with the fewest axes of 1, as many races lie between a loop's turns."""
-    plain = (task for task in taken if task.setup.values == taken[0].setup.values)
-    ordered = sorted(plain, key=lambda task: task.setup.size)
+    ordered = sorted(taken, key=lambda task: task.setup.size)
     fullest = sorted(ordered[1:], key=lambda task: list(task.setup.point.values()).count(1))
     return ordered[:1] + fullest[:1]
 
 
-def _can_sample(case: Case, kernel: Kernel, device: DeviceInfo, setup: Setup, share: int) -> bool:
-    """Whether a setup is too large to simulate whole, and yet gives each group no more than `share` elements."""
+def _group_share(case: Case, kernel: Kernel, device: DeviceInfo, setup: Setup) -> float:
+    """Returns the input elements for each group; infinity if the setup is too small or too large to sample."""
     if not device.samples(setup.size) or setup.size > device.max_sampled:
-        return False
+        return math.inf
     scope, step = Scope(case, setup.point, setup.layout).on(kernel, device), kernel.passes[0]
     try:
         groups, threads, size = (
             e and math.prod(e.integers(scope)) for e in (step.groups, step.threads, step.group_size)
         )
     except UserError:  # the launch depends on an output's shape, which is not known yet
-        return setup.size <= share
-    return setup.size <= share * max(1, groups or (threads or 0) // (size or 1))
+        return setup.size
+    return setup.size / max(1, groups or (threads or 0) // (size or 1))
 
 
 def share(case: Case, whole: list[Task], shard: tuple[int, int] | None) -> list[Task]:

@@ -39,3 +39,15 @@ def test_a_kernel_with_no_small_check_is_sampled_at_its_smallest(write, run):
         """
     points = [check.point for check in run(write("case.yaml", text), devices=["opencl:oclgrind"]).checks]
     assert {"m": 1, "n": 1} in points and any(min(p.values()) > 1 and p["m"] * p["n"] < 10 for p in points)
+
+
+def test_the_longest_rows_are_sampled(write, run):
+    write("k.cl", KERNELS)
+    text = """
+        op: identity
+        sweep: {m: {max: 4000}, n: {max: 5000}}
+        inputs: {x: {shape: [m, n], values: normal}}
+        outputs: {y: {}}
+        kernels: [{source: k.cl, entry: plain, groups: [m], group_size: [1]}]
+        """
+    assert max(check.point["n"] for check in run(write("case.yaml", text), devices=["opencl:oclgrind"]).checks) == 5000

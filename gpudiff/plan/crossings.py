@@ -14,6 +14,7 @@ from gpudiff.case.schema import Range
 from gpudiff.plan.extent import Extent, extent
 from gpudiff.plan.setups import Setup
 from gpudiff.plan.sizes import is_narrow
+from gpudiff.plan.switches import dropped_by_rank, ranked
 
 POWERS = (16, 24)
 _MOST_WORK = {"normal": 5 << 24, "deep": 1 << 30}
@@ -106,10 +107,11 @@ def _cross_all(search: "_Search", kernel: Kernel) -> None:
         return math.prod(sorted(point[name] for name in wide)[-2:])
 
     def length(name: str, point: Point, _: Extent) -> int:
-        return int(point[name])
+        return 0 if name in dropped_by_rank(search.case, point) else int(point[name])
 
+    ranks = [name for name in ranges if name not in wide and name in ranked(search.case)]
     for name in (name for name, span in ranges.items() if span.is_open):
-        cross(partial(length, name), 16, 15, 14, 13, names=[name])
+        cross(partial(length, name), 16, 15, 14, 13, names=[name, *ranks])
     many_groups = cross(groups, 16)
     for gauge in (rows, elements, outer):
         cross(gauge, 16)

@@ -18,7 +18,7 @@ from gpudiff.plan.large import host_ranges, unlimited
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup, layouts, patterns, sized
 from gpudiff.plan.sizes import THRESHOLDS, is_narrow, sizes
-from gpudiff.plan.switches import batch_ranges
+from gpudiff.plan.switches import batch_ranges, dropped_by_rank
 
 MAX_POINTS = 100_000
 
@@ -47,6 +47,7 @@ EFFORTS = {
 # Factors beside the sweep's variables. No variable can have these names.
 VALUES, LAYOUT = " values", " layout"
 _RETRIES = 6  # with smaller sizes, where `where` keeps a point from being cut down
+_RANK_ATTEMPTS = 15  # to draw a rank that keeps the axes that a goal names
 _SHARES = (1 / 32, 1 / 8, 1 / 2, 1, 1, 1)  # of the effort's limits, from which a setup draws its own
 _FIXED_TERMS = 8  # in an op that sums, the efforts allow for this many beside the ranges' product
 _OPEN_SIZE = 256  # the most inputs for an open range, in multiples of the effort's elements or of the fixed axes
@@ -72,6 +73,7 @@ class Rows:
         self.spans = host_ranges(case)
         self.open = {name: span for name, span in self.spans.items() if span.is_open}
         self.wide = [name for name, span in self.spans.items() if not is_narrow(span)]
+        self._drops: dict[tuple[Any, ...], set[str]] = {}  # by the values of all but the wide ranges
         self.least = {name: max(span.min, min(span.multiple_of, span.max)) for name, span in self.spans.items()}
         self.fixed = self._fixed_work() if self.open else 1
         self.limit = Cost(self.effort.elements, self.effort.work, _TERMS * self.effort.work)
@@ -149,10 +151,18 @@ class Rows:
     def key(self, row: Assignment) -> tuple[Any, ...]:
         return tuple(sorted(row.items()))
 
+    def _dropped(self, row: Assignment) -> set[str]:
+        key = tuple([row[name] for name in self.case.sweep if name not in self.wide])
+        if key not in self._drops:
+            self._drops[key] = dropped_by_rank(self.case, self._point(row))
+        return self._drops[key]
+
     def _note(self, row: Assignment) -> None:
+        dropped = self._dropped(row)
+        row = {name: value for name, value in row.items() if name not in dropped}
         listed = {name: row[name] for name in (*self.lists, VALUES)}
         self.covered.add(self.key(listed))
-        self.covered.update(self.key(listed | {name: row[name]}) for name in self.ranges)
+        self.covered.update(self.key(listed | {name: row[name]}) for name in self.ranges if name in row)
         items = self.key(row)
         self.covered.update(itertools.combinations(items, 2), zip(items))
 
@@ -168,7 +178,8 @@ class Rows:
         found: list[tuple[float, Assignment]] = []
         for attempt in range(attempts):
             row = self._filled(goal, free, attempt, retries=len(found))
-            if self.holds(row):
+            is_choosy = found or attempt < min(_RANK_ATTEMPTS, attempts - 1)
+            if self.holds(row) and not (is_choosy and self._dropped(row) & goal.keys()):
                 least = self._least_cost(row, free) if self.ranges else self.limit
                 if not insist and _load(least, self.limit) > max(shares):
                     return False
@@ -223,8 +234,10 @@ class Rows:
         return Cost(*(max(each, 1.5 * own) for each, own in zip(limit, least, strict=True)))
 
     def _cut(self, row: Assignment, free: dict[str, list[int]], allowance: Cost) -> tuple[float, Assignment]:
+        kept = row.keys() - free.keys() - self._dropped(row)  # a lower rank must not save the goal's own axes
+
         def load(limit: Cost, row: Assignment) -> float:
-            return _load(self._cost(row), limit) if self.holds(row) else math.inf
+            return _load(self._cost(row), limit) if self.holds(row) and not kept & self._dropped(row) else math.inf
 
         # The inputs come first, which spares an axis that adds little to them, such as the queries beside many keys.
         _, row = cut_down(

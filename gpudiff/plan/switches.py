@@ -89,3 +89,20 @@ def _steering(case: Case) -> set[str]:
             found.add(name)
             pending += case.let[name].names if name in case.let else ()
     return found
+
+
+def ranked(case: Case) -> set[str]:
+    """Name the variables in the shapes and ranks of the inputs that have a `rank`."""
+    shapes = [tensor.shape for tensor in case.inputs.values() if tensor.shape and "with_rank(" in tensor.shape.text]
+    return {name for shape in shapes for name in shape.names}
+
+
+def dropped_by_rank(case: Case, point: Point) -> set[str]:
+    """Name the ranges whose axes `rank` leaves out of every input at this point. Their sizes check nothing there."""
+    spans = {name: span for name, span in case.sweep.items() if isinstance(span, Range) and not is_narrow(span)}
+    longer = {name: point | {name: point[name] + spans[name].multiple_of} for name in ranked(case) & spans.keys()}
+    try:
+        shapes = input_shapes(unlimited(case, point)) if longer else {}
+        return {name for name, other in longer.items() if input_shapes(unlimited(case, other)) == shapes}
+    except UserError:  # the shapes need not make sense outside `where`
+        return set()

@@ -11,6 +11,7 @@ from gpudiff.plan.cover import plan
 from gpudiff.plan.crossings import uncrossed
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import parse_id
+from gpudiff.plan.sizes import sizes
 
 CASE = """\
 op: {op}
@@ -110,6 +111,15 @@ def test_the_rank_is_swept_with_shapes_that_broadcast(case):
     scopes = [Scope(swept, {"m": 7, "n": 5, "r": rank}) for rank in (0, 1, 2, 4)]
     assert [scope["a"].shape for scope in scopes] == [(), (5,), (7, 5), (2, 3, 7, 5)]
     assert scopes[0]["b"].shape == (3, 1, 5)
+
+
+@pytest.mark.parametrize("ranks", ["{min: 1, max: 6}", "[1, 2, 3]"])
+def test_every_size_is_planned_at_a_rank_that_has_its_axis(case, ranks):
+    swept = case(f"{{r: {ranks}, a: {{min: 1}}, b: {{min: 1}}, c: {{min: 1}}}}", "{x: {shape: [a, b, c], rank: r}}")
+    points = [setup.point for setup in plan(swept, "normal")]
+    for name, rank in (("a", 3), ("b", 2)):
+        real = {point[name] for point in points if point["r"] >= rank}
+        assert real >= set(sizes(swept.sweep[name].up_to(4098), "normal")) and max(real) > 1 << 16
 
 
 @pytest.mark.parametrize(("axis", "summed"), [(0, True), (1, False)])

@@ -67,7 +67,7 @@ def test_packing_is_that_of_onnx(name, size, seed):
 def test_patterns_stay_in_the_range_and_the_domain(dtype):
     for pattern in (name for name in PATTERNS if name != "nan"):  # which leaves both on purpose
         values = drawn(dtype, pattern).astype(np.float64)
-        assert np.isfinite(values).all() or (pattern.startswith("masked") and dtype.has_infinity)
+        assert np.isfinite(values).all() or (pattern.startswith(("masked", "inf")) and dtype.has_infinity)
         inside = drawn(dtype, pattern, Domain(0.3, 2.2)).astype(np.float64)
         assert 0.3 <= inside.min() <= inside.max() <= 2.2
 

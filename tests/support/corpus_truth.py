@@ -114,7 +114,10 @@ TRUTH = {
     "matmul/not-cleared": Truth(smallest={}, shows=("adds to c",)),
     "max/top-from-tiny": Truth(shows=("the wrong values are all 1.17549e-38",)),
     "max/top-from-1e30": Truth(shows=("the wrong values are all -1e+30",), needs=("lowest", "extremes")),
-    "max/reads-past": Truth(shows=("reads outside data", "wrong only in the last along axis 0")),
+    # The maximum of a row and the huge poison is that poison.
+    "max/reads-past": Truth(
+        shows=("reads outside data", "wrong only in the last along axis 0", "the wrong values are all 9.99")
+    ),
     "q4_matvec/nibbles-adjacent": Truth(smallest={}),
     "q4_matvec/paired-scales": Truth("K > 32", {"K": 64}),
     # At any other scale, a rounding may tip a tie.

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import click
 
-from gpudiff.cli._failed import print_fates
 from gpudiff.engine import Options
 from gpudiff.errors import Exit
 from gpudiff.reports import folder, terminal
-from gpudiff.reports.changes import print_comparison
 from gpudiff.results.model import Results
 from gpudiff.results.summary import exit_code
 
@@ -29,7 +27,12 @@ def show_results(options: Options, out: Path, baseline: Path | None, note: str |
         return Exit.INTERRUPTED
     terminal.print_results(results, out, note)
     if comparison is not None:
+        from gpudiff.reports.changes import print_comparison
+
         print_comparison(comparison, results)
-    if options.again and not print_fates(options.again, results):
-        return code or Exit.NOTHING_CHECKED
+    if options.again:
+        from gpudiff.cli._failed import print_fates
+
+        if not print_fates(options.again, results):
+            return code or Exit.NOTHING_CHECKED
     return code

@@ -16,6 +16,7 @@ import numpy as np
 
 from gpudiff import __version__, backends
 from gpudiff.case import Case, Kernel, ModelCase, default_paths, load_cases
+from gpudiff.case.schema import Range
 from gpudiff.engine import rerun
 from gpudiff.engine.options import Options
 from gpudiff.engine.replay import settle
@@ -175,10 +176,11 @@ def _check_ops(
 
 
 def _check_large(session: Session, cases: "list[Case | FailedNodes]", results: model.Results, options: Options) -> None:
-    from gpudiff.engine.large import check_large  # not sooner, so that the drivers load meanwhile
-
     own = [rerun.large_again(c, options.again) if options.again else c for c in cases if isinstance(c, Case)]
-    check_large(session, own, results, options)
+    if any(isinstance(values, Range) for case in own for values in case.sweep.values()):
+        from gpudiff.engine.large import check_large  # which is slow to import
+
+        check_large(session, own, results, options)
 
 
 def _note_releases(

@@ -1,8 +1,9 @@
 """The description of a language. It imports no parser, so that loading a case stays quick."""
 
 import importlib
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from gpudiff.backends import BY_LANGUAGE
 
@@ -10,13 +11,12 @@ if TYPE_CHECKING:
     from gpudiff.languages.frontend import Frontend
 
 
-@dataclass(frozen=True, eq=False)
-class Language:
+class Language(Struct, frozen=True, eq=False):
     package: str  # its folder, as `__name__` gives it
     name: str  # as messages spell it
     suffixes: tuple[str, ...]
     keys: tuple[str, ...] = ()  # the keys of a case's kernel that only this language takes
-    macros: dict[str, str] = field(default_factory=dict)  # that a typical compiler defines, for when no device is open
+    macros: dict[str, str] = {}  # that a typical compiler defines, for when no device is open
 
     # Preprocessing
     has_preprocessor: bool = True  # if not, the compiler gets expanded text, and {{NAME}} and ${NAME} are filled in

@@ -5,8 +5,9 @@ already; and a death that is not blamed on it is either explained, or is kept as
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from gpudiff.workers.protocol import Outcome
 
@@ -34,8 +35,7 @@ class Death(NamedTuple):
         return self.launches > 1 or self.workers > 1
 
 
-@dataclass
-class Record:
+class Record(Struct):
     """What has happened to one kernel on one device."""
 
     finished: bool = False  # it has come to the end of a launch

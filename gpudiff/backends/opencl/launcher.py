@@ -65,6 +65,8 @@ class Launcher(BaseLauncher):
         shared["POCL_WORK_GROUP_METHOD"] = os.environ.get("POCL_WORK_GROUP_METHOD", "cbs")
         if sys.platform != "linux":  # only Linux's loader can be pointed at one driver
             return [Driver(shared)]
+        # PoCL's hwloc would wait for a turn on each core, to learn what Linux has already told it.
+        shared["HWLOC_COMPONENTS"] = os.environ.get("HWLOC_COMPONENTS", "-x86")
         libraries: dict[str, str] = {}  # one may be listed twice
         for icd in icds:
             libraries.setdefault(_library(icd), str(icd))

@@ -20,7 +20,7 @@ _AMPLE_SHARES = (1, 2, 4, 8)  # of the effort's limits, for the few setups that 
 _LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
 _LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
 _VERY_LONG = 33001  # past the rows that fit in a group's memory
-_TINY = (3, 5, 7, 9)
+_TINY, _ROOMY = (3, 5, 7, 9), (33, 7)
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 
 
@@ -98,7 +98,11 @@ def _wanted(rows: Rows) -> Iterator[Assignment]:
         near = zip(rows.ranges.items(), itertools.cycle(_TINY[turn:] + _TINY[:turn]))
         tiny = {name: nearest(values, size) for (name, values), size in near}
         yield tiny | {LAYOUT: "transposed", VALUES: plainest}
+    inner = sorted(reversed(rows.wide), key=rows.batches.__contains__)
+    roomy = {name: nearest(rows.ranges[name], size) for name, size in zip(inner, _ROOMY, strict=False)}
     for pattern in others:
+        if rows.quick and roomy:  # this may be the pattern's only check, and a few elements would show nothing
+            yield roomy | {VALUES: pattern}
         yield {VALUES: pattern}
         # Overflow needs a long axis; lost precision shows best on a short one.
         for name, values in ({} if rows.quick and pattern not in LONG_SUM_PATTERNS else rows.ranges).items():

@@ -113,6 +113,13 @@ def test_the_rank_is_swept_with_shapes_that_broadcast(case):
     assert scopes[0]["b"].shape == (3, 1, 5)
 
 
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_every_pattern_gets_enough_elements_to_show(case, effort):
+    setups = plan(case("{a: {max: 70000}, b: {max: 40}}", op="softmax"), effort)
+    roomy = {setup.values for setup in setups if setup.size >= 100 and setup.point["b"] > 1}
+    assert roomy == {setup.values for setup in setups}
+
+
 @pytest.mark.parametrize("ranks", ["{min: 1, max: 6}", "[1, 2, 3]"])
 def test_every_size_is_planned_at_a_rank_that_has_its_axis(case, ranks):
     swept = case(f"{{r: {ranks}, a: {{min: 1}}, b: {{min: 1}}, c: {{min: 1}}}}", "{x: {shape: [a, b, c], rank: r}}")

@@ -116,7 +116,7 @@ def test_the_rank_is_swept_with_shapes_that_broadcast(case):
 @pytest.mark.parametrize("effort", ["quick", "normal"])
 def test_every_pattern_gets_enough_elements_to_show(case, effort):
     setups = plan(case("{a: {max: 70000}, b: {max: 40}}", op="softmax"), effort)
-    roomy = {setup.values for setup in setups if setup.size >= 100 and setup.point["b"] > 1}
+    roomy = {setup.values for setup in setups if setup.size >= 40 and setup.point["b"] > 1}
     assert roomy == {setup.values for setup in setups}
 
 

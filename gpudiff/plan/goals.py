@@ -98,7 +98,7 @@ def _wanted(rows: Rows) -> Iterator[Assignment]:
         near = zip(rows.ranges.items(), itertools.cycle(_TINY[turn:] + _TINY[:turn]))
         tiny = {name: nearest(values, size) for (name, values), size in near}
         yield tiny | {LAYOUT: "transposed", VALUES: plainest}
-    inner = sorted(rows.wide[::-1], key=rows.batches.__contains__)
+    inner = sorted(rows.wide, key=lambda name: name not in rows.batches)[::-1]  # the last axis first, batches last
     roomy = {name: nearest(rows.ranges[name], size) for name, size in zip(inner, _ROOMY, strict=False)}
     for pattern in others:
         if rows.quick and roomy:  # this may be the pattern's only check, and a few elements would show nothing

@@ -291,3 +291,28 @@ def test_the_command_shows_a_smallest_failure_that_replays(cli, negation, write)
         None,
         ["each wrong row of y is off by one factor"],
     )
+
+
+def test_a_fault_that_needs_both_signs_is_not_taken_for_a_sum_that_stalls(write, cli):
+    write(
+        "k.py",
+        """
+        import numpy as np
+        def k(data):
+            x = data.astype(np.float32)
+            below, above = np.minimum(x, 0).sum(1, keepdims=True), np.maximum(x, 0).sum(1, keepdims=True)
+            mixed = (abs(below + above) < above / 4) & (x != np.round(x * 8) / 8).any() & (x.shape[1] >= 256)
+            return np.where(mixed & (above < 1e4), above + below * 1.0005, above + below).astype(np.float16)
+        """,
+    )
+    case = """
+        op: reduce_sum
+        sweep: {n: {min: 200, max: 600}}
+        attrs: {axes: [1]}
+        inputs: {data: {shape: [32, n], dtype: f16, values: [normal, small, wide, sparse, positive, spikes]}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:k"}]
+        """
+    results = cli("run", write("case.yaml", case)).results
+    assert len({check.values for check in results.checks if check.status == "fail"}) >= 3
+    assert results.diagnoses and not any(diagnosis.precision for diagnosis in results.diagnoses)

@@ -84,7 +84,9 @@ def advise(bench: Bench) -> Advice | None:
 
 def _samples(failures: list[Check]) -> list[Check]:
     """Picks failures of all sizes, with plain values if there are enough, grossest first: that ends most tries."""
-    modest = [check for check in failures if check.size <= _MODEST] or failures[:_SAMPLES]
+    modest = [check for check in failures if check.size <= _MODEST]
+    if len(modest) < _SAMPLES // 2:  # one or two could behave as roundings by chance
+        modest = sorted(failures, key=lambda check: check.size)[:_SAMPLES]
     plain = [check for check in modest if check.values == "normal"]
     chosen = spread(plain if len(plain) >= _SAMPLES // 2 else modest, _SAMPLES)
     return sorted(chosen, key=lambda check: -(check.worst or 0))

@@ -22,6 +22,8 @@ NUDGE = 0.00163  # a few units in the last place of f16; much more would move a 
 _SHORT, _MOST = 64, 8  # terms up to which that is enough; how many times it may grow
 _AFRESH = 0.4  # of the failures that can tell
 _PATTERNS, _LONG = 3, 256  # a sum that stalls fails on so many patterns, and only from so many terms
+# A sum grows fastest, and so stalls first, on these.
+_ONE_SIGNED = {"positive", "negative", "constant", "positions", "shifted", "sunken", "flat", "flat-shifted"}
 _TRUNCATED, _MANY = 0.9, 16  # of the inexact elements, and how many of them
 
 
@@ -34,7 +36,7 @@ def falls_afresh(bench: Bench, failures: Sequence[Check], of_sums: bool = True) 
 def stalls(bench: Bench, failures: Sequence[Check]) -> bool:
     """Says whether a narrow sum outgrows its terms and drops them. That error repeats, but is gone with few terms."""
     failing = {check.values for check in bench.having("fail")}
-    if len(failing) < _PATTERNS or failing & {"balanced", "spikes"}:
+    if len(failing) < _PATTERNS or failing & {"balanced", "spikes"} or not failing & _ONE_SIGNED:
         return False
     for trial in bench.trials([setup_of(min(failures, key=lambda check: check.size))]):
         reference = trial.reference(trial.attempts[0].model)

@@ -17,7 +17,7 @@ from gpudiff.backends.launching import round_up
 from gpudiff.backends.tensors import Array
 
 _REACH = 1 << 35  # of a 32-bit index to 8-byte elements
-_HUGE_PAGE = 1 << 21
+_STEP = 1 << 21  # sizes are rounded up to this, so that a buffer seldom has to grow
 _MAP_FIXED = 0x10  # sys/mman.h, on Linux and macOS
 
 
@@ -27,7 +27,7 @@ class Guarded(np.ndarray[Any, Any]):
 
 def guarded_memory(size: int) -> Array:
     """Return at least `size` bytes. Raises OSError where the system cannot spare the addresses around them."""
-    return np.asarray(guarded_file(-1, 0, round_up(size, _HUGE_PAGE), is_shared=False))
+    return np.asarray(guarded_file(-1, 0, round_up(size, _STEP), is_shared=False))
 
 
 def guarded_file(descriptor: int, offset: int, size: int, is_shared: bool) -> Guarded:

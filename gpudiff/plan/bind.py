@@ -121,11 +121,10 @@ class _Binder:
         scalar = parameter.type
         while scalar and scalar.element:
             scalar = scalar.element
-        if (
-            scalar
-            and (declared := "bf16" if scalar == BFLOAT16 else _FLOATS.get(scalar.code))
-            and declared != view.dtype
-        ):
+        if scalar is None:
+            return
+        declared = "bf16" if scalar == BFLOAT16 else _FLOATS.get(scalar.code)
+        if declared and declared != view.dtype:
             message = f"'{view.name}' is {view.dtype} by default, but {parameter.place} declares it as {scalar.name}"
             raise UserError(f"{message}; give it `dtype: {declared}`, or state the dtype that it has", tensor.place)
 

@@ -1,5 +1,6 @@
 """A case as the later stages see it: checked, with every shorthand spelt out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -121,6 +122,16 @@ class Case(BaseCase):
     outputs: dict[str, TensorSpec]
     attrs: dict[str, Expression]
     graph: GraphFile | None = None  # where that is the op
+
+    def names_in(self, expressions: Iterable[Expression | None]) -> set[str]:
+        """Collect the names that the expressions use, directly or through `let`."""
+        pending = [name for expression in expressions if expression for name in expression.names]
+        found: set[str] = set()
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self.let[name].names if name in self.let else ()
+        return found
 
     def __getstate__(self) -> dict[str, Any]:
         """An op holds functions that pickle cannot name, so the other process looks it up again."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpudiff.formats import F32, Array
+from gpudiff.ops import work
 from gpudiff.ops.record import Axes, op, require
 from gpudiff.ops.special import as_softmax, deferred, pivot
 from gpudiff.patterns import MASKS, Draw, generate, stored
@@ -59,7 +60,14 @@ def _batches(**arguments: Any) -> Axes:
     return {name: [None if name == "attn_mask" and rank < 4 else 0] for name, rank in ranks.items()}
 
 
-@op(inputs={"q": _queries, "attn_mask": _mask}, patterns=PATTERNS, independent=_batches, reduces=True)
+@op(
+    inputs={"q": _queries, "attn_mask": _mask},
+    patterns=PATTERNS,
+    independent=_batches,
+    reduces=True,
+    batched=True,
+    work=work.attention,
+)
 def attention(
     q: Array,
     k: Array,

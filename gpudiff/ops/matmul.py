@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpudiff.formats import Array
+from gpudiff.ops import work
 from gpudiff.ops.record import Axes, before, op, require
 from gpudiff.ops.special import deferred, widening
 
@@ -24,7 +25,7 @@ def _same_depth(left: int, right: int) -> None:
     require(left == right, f"the summed axes differ: {left} and {right}")
 
 
-@op(independent=_batch_and_rows, reduces=True)
+@op(independent=_batch_and_rows, reduces=True, work=work.matmul)
 @widening
 def matmul(a: Array, b: Array) -> Array:
     """a @ b, broadcast as in numpy."""
@@ -65,7 +66,7 @@ def _weight_rows(weights: Array, x: Array) -> Axes:
     return {"x": [0, None], "weights": [None, 0]} if len(x) == 1 else {"x": [0]}
 
 
-@op(independent=_weight_rows, reduces=True)
+@op(independent=_weight_rows, reduces=True, work=work.mul_mat)
 def mul_mat(weights: Array, x: Array) -> Array:
     """ggml's product of weights [..., N, K] and x [..., M, K], giving [..., M, N]. Groups of x may share weights."""
     require(2 <= weights.ndim <= x.ndim, "the weights need two axes or more, and x at least as many")

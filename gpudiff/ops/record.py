@@ -9,6 +9,7 @@ from typing import Any
 from gpudiff.formats import Array, DType, find
 from gpudiff.ops.constructors import UserFunction
 from gpudiff.ops.special import Function
+from gpudiff.ops.work import Work
 from gpudiff.patterns import GENERAL, Domain, Draw
 
 # For each input, its axis that runs along each of the outputs' leading axes, or None.
@@ -25,6 +26,8 @@ class Op:
     patterns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # Called like the function. It names the axes along which the op can be evaluated in blocks.
     independent: Callable[..., Axes] | None = None
+    batched: bool = False  # its inputs' leading axes are all independent, though it is not evaluated along them all
+    work: Callable[..., Work] | None = None  # called like the function, but with the inputs' shapes
     reduces: bool = False  # it adds up many terms, and so gets the decisive patterns, as every user's op does
     skips: bool = False  # it may leave elements of an input unread, and so gets the `unread` pattern
     stored_as: str | None = None  # an attr that names the output's dtype, where storing it is the op's only rounding

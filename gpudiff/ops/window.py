@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpudiff.formats import Array
+from gpudiff.ops import work
 from gpudiff.ops.layout import padded
 from gpudiff.ops.record import Axes, batchwise, op, require
 from gpudiff.ops.special import deferred, widening
@@ -63,7 +64,7 @@ class _Windows:
         ]
 
 
-@op(independent=batchwise, reduces=True)
+@op(independent=batchwise, reduces=True, work=work.conv)
 @widening
 def conv(
     x: Array,
@@ -86,7 +87,7 @@ def conv(
     return y if b is None else y + b.reshape(-1, *[1] * len(positions))
 
 
-@op(independent=batchwise, reduces=True)
+@op(independent=batchwise, reduces=True, work=work.conv_transpose)
 def conv_transpose(
     x: Array,
     w: Array,
@@ -133,7 +134,7 @@ def _planes(**_: Any) -> Axes:
     return {"x": [0, 1]}
 
 
-@op(independent=_planes)
+@op(independent=_planes, work=work.pool)
 def max_pool(
     x: Array,
     kernel_shape: Sequence[int],
@@ -148,7 +149,7 @@ def max_pool(
     return windows.max(tuple(range(x.ndim, windows.ndim)))
 
 
-@op(independent=_planes, reduces=True)
+@op(independent=_planes, reduces=True, work=work.pool)
 def average_pool(
     x: Array,
     kernel_shape: Sequence[int],

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from gpudiff.formats import Shape
 from gpudiff.languages import BY_BACKEND
 from gpudiff.ops.record import elementwise
 from gpudiff.plan import large
-from gpudiff.plan.cost import input_shapes, op_work
+from gpudiff.plan.cost import op_work
 from gpudiff.plan.scope import NotYet, Scope
 
 _USUAL_GROUP = 64  # threads, where only the source says how many
@@ -38,7 +39,8 @@ def extent(case: Case, point: Point, kernels: Sequence[Kernel]) -> Extent | None
     """Measure a point for these kernels. None means that the host cannot hold it, or that it has no shapes."""
     scope = Scope(case, point)
     try:
-        shapes = [view.shape for view in scope.inputs().values()]
+        named = {name: view.shape for name, view in scope.inputs().items()}
+        shapes = list(named.values())
         if case.op.independent is elementwise:  # other ops must run to give their outputs' shapes
             scope.shapes.update(dict.fromkeys(case.outputs, np.broadcast_shapes(*shapes)))
         launches = {kernel: _launched(kernel, scope.on(kernel, None)) for kernel in kernels}
@@ -49,18 +51,29 @@ def extent(case: Case, point: Point, kernels: Sequence[Kernel]) -> Extent | None
         return None
     rows = max((math.prod(shape[:-1]) for shape in shapes if len(shape) > 1), default=0)
     ranges = math.prod(abs(point[name]) or 1 for name, span in case.sweep.items() if isinstance(span, Range))
-    terms = op_work(scope, input_shapes(scope)) or [ranges, *_terms(case, shapes)]
+    terms = op_work(scope, named) or [ranges, *_terms(case, point, named)]
     work = max([*terms, *sizes, *(launch.threads for launch in launches.values())])
     return Extent(max(sizes, default=0), rows, sum(sizes), work, launches)
 
 
-def _terms(case: Case, shapes: list[Shape]) -> Iterator[int]:
+def _terms(case: Case, point: Point, shapes: dict[str, Shape]) -> Iterator[int]:
     """Estimate the terms between the first input and each other one, as if the op were a matrix product."""
-    for shape in shapes[1:]:
-        own: Sequence[int] = list((Counter(shape) - Counter(shapes[0])).elements())
-        if not own and (case.op.reduces or case.op.file):  # each row may meet every other, as in attention
-            own = shape[-2:-1]
-        yield math.prod(shapes[0]) * math.prod(own)
+    names = list(shapes)
+    for name in names[1:]:
+        first, other = shapes[names[0]], shapes[name]
+        if own := list((Counter(other) - Counter(first)).elements()):
+            # Packed weights share the summed range with the first input, though no axis has its length.
+            shared = math.prod(abs(point[each]) or 1 for each in _ranges_in(case, names[0]) & _ranges_in(case, name))
+            yield math.prod(first) * min(math.prod(own), math.prod(other) // shared)
+        elif (case.op.reduces or case.op.file) and len(other) > 1 and other[-1] > 1:
+            yield math.prod(first) * other[-2]  # each row may meet every other, as in attention
+
+
+@lru_cache(maxsize=256)
+def _ranges_in(case: Case, name: str) -> set[str]:
+    """Name the ranges that an input's shape depends on."""
+    used = case.names_in([case.inputs[name].shape])
+    return {each for each in used if isinstance(case.sweep.get(each), Range)}
 
 
 def _launched(kernel: Kernel, scope: Scope) -> Launched:

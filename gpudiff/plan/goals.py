@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from gpudiff.formats import F32
 from gpudiff.patterns import UNREAD
+from gpudiff.plan.long_axes import add_long_axes
 from gpudiff.plan.rows import LAYOUT, VALUES, Assignment, Rows
 from gpudiff.plan.setups import Setup, patterns
 from gpudiff.plan.sizes import THRESHOLDS, nearest
@@ -19,7 +20,6 @@ _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
 _AMPLE_SHARES = (1, 2, 4, 8)  # of the effort's limits, for the few setups that have several long axes
 _LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
 _LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
-_VERY_LONG = 33001  # past the rows that fit in a group's memory
 _TINY, _ROOMY = (3, 5, 7, 9), (33, 7)
 _DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 
@@ -36,6 +36,7 @@ def complete(rows: Rows, extra: int) -> list[Setup]:
             rows.reach(goal, insist=False)
     if extra and len(rows.ranges) > 1:
         _mix(rows, extra)
+        add_long_axes(rows)
     return rows.made
 
 
@@ -140,20 +141,13 @@ def _mix(rows: Rows, count: int) -> None:
     for pair in itertools.permutations(rows.wide, 2):
         ladder = (dict(zip(pair, sizes, strict=True)) for sizes in _LONG_PAIRS)
         _add_first(rows, ladder, plainest, _AMPLE_SHARES[-1])
-    tiled = [name for name in rows.wide if name not in rows.batches]
-    # The point that crosses a threshold has only one choice of the lists.
-    choices = list(rows.combinations()) if rows.open and rows.lists else []
-    choices = rows.random.sample(choices, min(len(choices), count // 8))
-    for name, choice in itertools.product(filter(rows.open.get, tiled), choices):
-        goal = choice | plainest | {name: rows.open[name].up_to(_VERY_LONG).max, LAYOUT: "dense"}
-        rows.add(goal, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES[-1:])
     if len(rows.wide) > 2:  # otherwise one long axis leaves room for the other
-        _mix_patterns(rows, tiled, count * (len(rows.wide) - 2) // 4)
+        _mix_patterns(rows, count * (len(rows.wide) - 2) // 4)
 
 
-def _mix_patterns(rows: Rows, tiled: list[str], count: int) -> None:
+def _mix_patterns(rows: Rows, count: int) -> None:
     """Give each pattern a long axis beside others that are not short, and then `count` costlier setups in all."""
-    names = rows.factors[VALUES]
+    names, tiled = rows.factors[VALUES], [name for name in rows.wide if name not in rows.batches]
     # An attr may hide what a pattern shows in the second dtype, as a mask hides an overflow.
     first, second = rows.choices()
     typed = {name for tensor in rows.case.inputs.values() if tensor.dtype for name in tensor.dtype.names}

@@ -16,7 +16,8 @@ from gpudiff.case import Case, Kernel, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
 from gpudiff.formats import Shape
-from gpudiff.plan.cost import Work, op_work
+from gpudiff.ops.work import Work
+from gpudiff.plan.cost import op_work
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.shapes import output_shapes
 from gpudiff.plan.sizes import is_narrow

@@ -100,7 +100,7 @@ class Rows:
         """End an open range as late as the effort affords, with the other ranges at their least."""
         span = self.spans[name]
         for end in (end for end in (65538, 4098, 1025, 768, 257, 130) if end <= self.effort.open_end):
-            points = (self._point(choice | self.least | {name: span.up_to(end).max}) for choice in self.choices())
+            points = (self.point(choice | self.least | {name: span.up_to(end).max}) for choice in self.choices())
             extents = (extent(self.case, point, self.case.kernels) for point in points)
             if all(found and found.work <= 16 * self.effort.work for found in extents):
                 return span.up_to(end)
@@ -112,12 +112,12 @@ class Rows:
 
     def _fixed_work(self) -> int:
         """Estimate the work for each unit of the ranges' product."""
-        found = extent(self.case, self._point(self.choices()[0] | self.least), [])
+        found = extent(self.case, self.point(self.choices()[0] | self.least), [])
         return found.work // math.prod(abs(size) or 1 for size in self.least.values()) if found else 1
 
     def _batches(self) -> set[str]:
         ends = {name: span.max for name, span in self.spans.items() if name not in self.wide}
-        points = [self._point(choice | self.least | end) for choice in self.choices(8) for end in ({}, ends)]
+        points = [self.point(choice | self.least | end) for choice in self.choices(8) for end in ({}, ends)]
         sizes = {name: self.spans[name].max for name in self.wide}
         return batch_ranges(self.case, points, sizes) if len(sizes) > 1 else set()
 
@@ -140,9 +140,9 @@ class Rows:
 
     def scope(self, row: Assignment) -> Scope:
         # A size that is only tried is not the case's mistake.
-        return unlimited(self.case, self._point(row), row.get(LAYOUT, "dense"))
+        return unlimited(self.case, self.point(row), row.get(LAYOUT, "dense"))
 
-    def _point(self, row: Assignment) -> Point:
+    def point(self, row: Assignment) -> Point:
         return {name: row[name] for name in self.case.sweep if name in row}
 
     def holds(self, row: Assignment) -> bool:
@@ -154,12 +154,16 @@ class Rows:
     def _dropped(self, row: Assignment) -> set[str]:
         key = tuple([row[name] for name in self.case.sweep if name not in self.wide])
         if key not in self._drops:
-            self._drops[key] = dropped_by_rank(self.case, self._point(row))
+            self._drops[key] = dropped_by_rank(self.case, self.point(row))
         return self._drops[key]
 
-    def _note(self, row: Assignment) -> None:
+    def in_effect(self, row: Assignment) -> Assignment:
+        """Leave out the ranges whose axes the row's rank drops."""
         dropped = self._dropped(row)
-        row = {name: value for name, value in row.items() if name not in dropped}
+        return {name: value for name, value in row.items() if name not in dropped}
+
+    def _note(self, row: Assignment) -> None:
+        row = self.in_effect(row)
         listed = {name: row[name] for name in (*self.lists, VALUES)}
         self.covered.add(self.key(listed))
         self.covered.update(self.key(listed | {name: row[name]}) for name in self.ranges if name in row)
@@ -171,9 +175,23 @@ class Rows:
             self.add(goal, 200 if insist else 6, insist)
 
     def add(self, goal: Assignment, attempts: int, insist: bool, shares: Sequence[float] = _SHARES) -> bool:
-        """Add an affordable setup with the goal's values. If there is none, `insist` adds the cheapest."""
+        """Draw a row and keep it. Returns whether there was one."""
+        if row := self.draw(goal, attempts, insist, shares):
+            self.keep(row)
+        return bool(row)
+
+    def keep(self, row: Assignment) -> None:
+        self._note(row)
+        self.made.append(sized(self.case, Setup(self.point(row), row[VALUES], row[LAYOUT])))
+
+    def load(self, row: Assignment) -> float:
+        """Estimate the row's cost, in multiples of the effort's limits."""
+        return _load(self.cost(row), self.limit)
+
+    def draw(self, goal: Assignment, attempts: int, insist: bool, shares: Sequence[float]) -> Assignment | None:
+        """Draw an affordable row with the goal's values. If there is none, `insist` gives the cheapest."""
         if not self.holds(goal):
-            return False
+            return None
         free = {name: sizes for name, sizes in self.ranges.items() if name not in goal}
         found: list[tuple[float, Assignment]] = []
         for attempt in range(attempts):
@@ -182,20 +200,16 @@ class Rows:
             if self.holds(row) and not (is_choosy and self._dropped(row) & goal.keys()):
                 least = self._least_cost(row, free) if self.ranges else self.limit
                 if not insist and _load(least, self.limit) > max(shares):
-                    return False
+                    return None
                 found.append(self._cut(row, free, self._allowance(least, shares)) if self.ranges else (0, row))
                 if found[-1][0] <= 1 or len(found) == _RETRIES:
                     break
         load, row = min(found, key=lambda pair: pair[0], default=(0, {}))
         if not row or (load > 1 and not insist):
-            return False
+            return None
         # An open range promises only what the effort affords, and `where` may tie a long axis to others.
         affordable = Cost(*(_OPEN_SIZE * max(each, self.fixed) for each in self.limit))
-        if self.open.keys() & goal.keys() and _load(self._cost(row), affordable) > 1:
-            return False
-        self._note(row)
-        self.made.append(sized(self.case, Setup(self._point(row), row[VALUES], row[LAYOUT])))
-        return True
+        return None if self.open.keys() & goal.keys() and _load(self.cost(row), affordable) > 1 else row
 
     def _filled(self, goal: Assignment, free: dict[str, list[int]], attempt: int, retries: int) -> Assignment:
         """Complete the goal to a row. The lists, pattern and layout get the values that cover the most new pairs."""
@@ -223,7 +237,7 @@ class Rows:
 
     def _least_cost(self, row: Assignment, free: dict[str, list[int]]) -> Cost:
         try:
-            return self._cost(row | {name: sizes[0] for name, sizes in free.items()})
+            return self.cost(row | {name: sizes[0] for name, sizes in free.items()})
         except UserError:  # the shapes need not make sense outside `where`
             return Cost(0, 0, 0)
 
@@ -237,7 +251,7 @@ class Rows:
         kept = row.keys() - free.keys() - self._dropped(row)  # a lower rank must not save the goal's own axes
 
         def load(limit: Cost, row: Assignment) -> float:
-            return _load(self._cost(row), limit) if self.holds(row) and not kept & self._dropped(row) else math.inf
+            return _load(self.cost(row), limit) if self.holds(row) and not kept & self._dropped(row) else math.inf
 
         # The inputs come first, which spares an axis that adds little to them, such as the queries beside many keys.
         _, row = cut_down(
@@ -245,7 +259,7 @@ class Rows:
         )
         return cut_down(row, free, self.batches, partial(load, allowance), self.random)
 
-    def _cost(self, row: Assignment) -> Cost:
+    def cost(self, row: Assignment) -> Cost:
         scope = self.scope(row)
         shapes = input_shapes(scope)
         spare = _FIXED_TERMS if self.case.op.reduces or self.case.op.file else 1

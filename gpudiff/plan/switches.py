@@ -24,7 +24,8 @@ _SHORT = 70  # padding weighs most beside a short axis
 
 def settings(case: Case, factors: dict[str, list[Any]]) -> list[dict[str, Any]]:
     """Cross the switches' values. Where that gives too many, change one switch at a time from the first values."""
-    steering = _steering(case)
+    conditions = [condition for tensor in case.inputs.values() for condition in tensor.where]
+    steering = case.names_in([*case.attrs.values(), *conditions])
     switches = {
         name: factors[name]
         for name in case.sweep
@@ -63,9 +64,9 @@ def batch_ranges(case: Case, points: list[Point], sizes: dict[str, int]) -> set[
         except (UserError, ValueError):  # the shapes need not make sense outside `where`
             return set()
         for tensor, shape in after.items():
-            # Kernels tile the last two axes. Attention's heads are independent, though it is not evaluated by heads.
+            # Kernels tile the last two axes.
             leading = set(range(len(shape) - min(len(sizes) - 1, 2)))
-            batches = leading if case.op.name == "attention" else leading.intersection(apart.get(tensor, ()))
+            batches = leading if case.op.batched else leading.intersection(apart.get(tensor, ()))
             pairs = enumerate(itertools.zip_longest(shape, before.get(tensor, ())))
             if any(new != old and axis not in batches for axis, (new, old) in pairs):
                 found.discard(name)
@@ -77,18 +78,6 @@ def batch_ranges(case: Case, points: list[Point], sizes: dict[str, int]) -> set[
 def independent_axes(scope: Scope) -> Axes:
     arrays = {name: np.broadcast_to(0, shape) for name, shape in input_shapes(scope).items()}
     return scope.case.op.independent(**arrays, **scope.attrs()) if scope.case.op.independent else {}
-
-
-def _steering(case: Case) -> set[str]:
-    """Collect the names that the attrs and the inputs' conditions use, directly or through `let`."""
-    conditions = [condition for tensor in case.inputs.values() for condition in tensor.where]
-    pending = [name for expression in (*case.attrs.values(), *conditions) for name in expression.names]
-    found: set[str] = set()
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += case.let[name].names if name in case.let else ()
-    return found
 
 
 def ranked(case: Case) -> set[str]:

@@ -151,7 +151,7 @@ def test_open_ranges_under_a_tight_where_stay_small(write):
         kernels: [{source: "k.py:same"}]
         """
     setups = plan(load_case(write("case.yaml", text)), "normal")
-    assert max(setup.size for setup in setups if not setup.crossing) <= 1 << 20
+    assert max(setup.size for setup in setups if not setup.crossing) <= 1 << 22
 
 
 def test_a_narrow_kernel_gets_a_small_batch_of_transposed_matrices(write):

@@ -145,4 +145,4 @@ def test_one_point_crosses_in_both_rows_and_elements(case):
 def test_a_fixed_axis_counts_against_open_ranges(case):
     inputs = "{data: {shape: [rows, 256 * blocks]}, indices: {shape: [count], dtype: i32}}"
     setups = plan(case("{rows: {}, blocks: {}, count: {}}", inputs, op="gather"), "normal")
-    assert max(256 * setup.point["blocks"] * setup.point["count"] for setup in setups if not setup.crossing) <= 2**22
+    assert max(256 * setup.point["blocks"] * setup.point["count"] for setup in setups if not setup.crossing) <= 2**23

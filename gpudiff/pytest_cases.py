@@ -14,6 +14,7 @@ from gpudiff.case.graph_file import is_graph
 from gpudiff.engine.run import chosen_devices
 from gpudiff.errors import Exit, UserError
 from gpudiff.reports.findings import explain, findings_of
+from gpudiff.reports.omissions import omissions, unchecked_kernels, why_unchecked
 from gpudiff.results.summary import summarise
 from gpudiff.results.wording import why_skipped
 from gpudiff.text import printable
@@ -27,23 +28,28 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("gpudiff_seed") < 0:
         raise pytest.UsageError("--gpudiff-seed cannot be negative")
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(NothingChecked())
+        config.pluginmanager.register(Omissions())
 
 
-class NothingChecked:
-    """A machine with no device must not turn the build green."""
+class Omissions:
+    """Lists what the tests did not check. If they checked nothing, as on a machine with no device, the build fails."""
 
     def __init__(self) -> None:
         self.checked: set[bool] = set()
+        self.lines: dict[str, None] = {}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.checked |= {bool(value) for name, value in report.user_properties if name == "gpudiff_checked"}
+        self.lines |= {str(value): None for name, value in report.user_properties if name == "gpudiff_omitted"}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.checked == {False}:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self.lines:
+            terminalreporter.section("gpudiff: what was not judged", yellow=True)
+            terminalreporter.write_line("\n".join(self.lines))
         if self.checked == {False}:
             terminalreporter.write_line("gpudiff: nothing was checked; see `gpudiff devices`", red=True)
 
@@ -99,6 +105,9 @@ class KernelTest(pytest.Item):
         # The keyword also selects kernels whose names only start with this one's.
         (row,) = [row for row in summarise(results) if row.kernel.name == self.name]
         self.user_properties.append(("gpudiff_checked", row.verdict != "unchecked"))
+        for line in (*omissions(results, [row]), *unchecked_kernels(results, [row])):
+            named = line if row.name in line else f"{row.name}: {line}"
+            self.user_properties.append(("gpudiff_omitted", printable(named)))
         if found := findings_of(results, [row], None).items:
             text = "\n\n".join(f"{finding.subject}: {explain(results, finding)}" for finding in found)
             pytest.fail(printable(text), pytrace=False)
@@ -106,7 +115,7 @@ class KernelTest(pytest.Item):
         if row.verdict == "caught":
             pytest.xfail(printable("; ".join(reasons)))
         if row.verdict == "unchecked":
-            pytest.skip(printable("; ".join(reasons) or results.missing.get(row.kernel.backend, "no device matches")))
+            pytest.skip(printable("; ".join(reasons) or why_unchecked(results, row)))
 
 
 def _session(config: pytest.Config) -> engine.Session:

@@ -19,7 +19,7 @@ from gpudiff.cli._progress import progress_bar
 @_options.effort
 @click.option("--jobs", metavar="N", type=click.IntRange(1, 64), help="Mutants at once.  [default: the cores, up to 8]")
 def mutate(paths: tuple[Path, ...], limit: int | None, **options: Any) -> None:
-    """Break kernels on purpose, and list the faults that their cases would miss.
+    """Break kernels on purpose, to find what their cases would miss.
 
     PATH is a case file or a folder. Your files are never changed. Exits with 1 if a mutant survives.
     """

@@ -7,7 +7,7 @@ import click
 @click.argument("name", required=False)
 @click.option("--markdown", is_flag=True, hidden=True, help="Print the tables of docs/ops.md.")
 def ops(name: str | None, markdown: bool) -> None:
-    """List the built-in ops with their arguments, or show the definition of one."""
+    """List the built-in ops, or show the definition of one."""
     from gpudiff.case.named_op import built_in_op
     from gpudiff.cli import _catalogue as catalogue
 

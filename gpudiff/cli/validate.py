@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @_options.paths
 @click.option("--cuda", is_flag=True, help="Compile the CUDA kernels too. This needs no GPU.")
 def validate(paths: tuple[Path, ...], cuda: bool) -> None:
-    """Check case files without a device: keys, names, shapes and bindings."""
+    """Check the keys, shapes and bindings of cases, with no device."""
     from threadpoolctl import threadpool_limits
 
     from gpudiff.case import BUNDLED_NOTE, ModelCase, default_paths, find_cases, uses_bundled

@@ -21,7 +21,7 @@ from gpudiff.engine import rerun
 from gpudiff.engine.options import Options
 from gpudiff.engine.replay import settle
 from gpudiff.engine.session import Session
-from gpudiff.engine.tasks import Task, share, tasks
+from gpudiff.engine.tasks import Task, idle_simulators, in_shard, tasks
 from gpudiff.errors import Place, UserError
 from gpudiff.filters import listed, require_devices, require_kernels, select_devices, selects_kernel
 from gpudiff.patterns import DRAWS
@@ -106,8 +106,7 @@ def _check(
     problems = [(name, problem) for name in needed for problem in session.workers.problems[name]]
     if not patterns or not {device.id for device in devices}.issuperset(patterns):  # it may have been asked for
         results.incidents += [model.Incident(name, f"a device did not open: {problem}") for name, problem in problems]
-    work = [(case, _tasks(case, chosen[case], plans[case], devices, options)) for case in plans]
-    _check_ops(session, {case: chosen[case] for case in plans}, plans, work, devices, options, results, progress)
+    _check_ops(session, {case: chosen[case] for case in plans}, plans, devices, options, results, progress)
     if not (models := [case for case in chosen if isinstance(case, ModelCase)]):
         return list(plans)
     if not find_spec("onnx"):
@@ -133,14 +132,13 @@ def _tasks(
 ) -> list[Task]:
     if options.again:
         return rerun.tasks_again(case, kernels, devices, options)
-    return share(case, tasks(case, kernels, setups, devices, options.effort), options.shard)
+    return tasks(case, kernels, setups, devices, options.effort)
 
 
 def _check_ops(
     session: Session,
     chosen: dict[Case, list[Kernel]],
     plans: dict[Case, list[Setup]],
-    work: list[tuple[Case, list[Task]]],
     devices: list[DeviceInfo],
     options: Options,
     results: model.Results,
@@ -149,13 +147,20 @@ def _check_ops(
     from gpudiff.engine.describe import describe  # not sooner, so that the drivers load meanwhile
     from gpudiff.engine.measure import record
 
-    for case, own in work:
-        setups = plans[case] or [task.setup for task in own]
+    work = []
+    for case, kernels in chosen.items():
+        whole = _tasks(case, kernels, plans[case], devices, options)
+        work.append((case, [task for task in whole if in_shard(case, task.setup, options.shard)]))
+        setups = plans[case] or [task.setup for task in whole]
         left_out = [] if options.is_replay else unplanned(case, setups)
         results.cases.append(
             model.CaseEntry(case.name, str(case.path), case.op.name, case.title, case.origin, left_out)
         )
-        results.kernels += [describe(case, kernel, setups, devices, results.sources) for kernel in chosen[case]]
+        for kernel in kernels:
+            entry = describe(case, kernel, setups, devices, results.sources)
+            if plans[case]:
+                entry.device_gaps |= idle_simulators(kernel, devices, whole)
+            results.kernels.append(entry)
 
     total = sum(len(task.cells) for _, own in work for task in own)
     finished: dict[int, list[model.Check]] = {}

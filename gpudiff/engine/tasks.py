@@ -134,12 +134,15 @@ def _group_share(case: Case, kernel: Kernel, device: DeviceInfo, setup: Setup) -
     return setup.size / max(1, groups or (threads or 0) // (size or 1))
 
 
-def share(case: Case, whole: list[Task], shard: tuple[int, int] | None) -> list[Task]:
-    """Returns a shard's tasks. It goes by each setup's name, so that machines with different devices agree."""
-    return [task for task in whole if in_shard(case, task.setup, shard)]
+def idle_simulators(kernel: Kernel, devices: list[DeviceInfo], planned: list[Task]) -> dict[str, str]:
+    """Says why, for each simulator that could run the kernel and gets none of its checks."""
+    used = {device for task in planned for name, device in task.cells if name == kernel.name}
+    idle = [d.id for d in devices if d.backend == kernel.backend and d.is_simulator and d.id not in used]
+    return dict.fromkeys(idle, "nothing ran, as no check at this effort is small enough to simulate")
 
 
 def in_shard(case: BaseCase, setup: Setup, shard: tuple[int, int] | None) -> bool:
+    """Goes by the setup's name, so that machines with different devices agree."""
     return shard is None or zlib.crc32(f"{case.name}/{setup.name}".encode()) % shard[1] == shard[0] - 1
 
 

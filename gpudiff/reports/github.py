@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from gpudiff.reports import notes
 from gpudiff.reports.findings import Findings, explain
+from gpudiff.reports.omissions import omissions, unchecked_kernels, unused_requests
 from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Row
@@ -68,10 +68,8 @@ def _summary(results: Results, rows: list[Row], findings: Findings) -> str:
             for d in results.devices
         ],
     )
-    if unchecked := [row.name for row in rows if row.verdict == "unchecked" and not row.partial]:
-        lines += [f"Not checked: {_plain(', '.join(unchecked))}", ""]
-    models = [(row.name, device, cell) for row in rows for device, cell in row.cells.items() if cell.is_model]
-    lines += _list("Nodes that were not judged", [line for model in models for line in notes.unjudged_nodes(*model)])
+    omitted = [*unchecked_kernels(results, rows), *omissions(results, rows), *unused_requests(results, rows)]
+    lines += _list("What was not judged", omitted)
     lines += _list("Incidents", [f"{i.device}: {i.message}" for i in results.incidents if not i.fails])
     return "\n".join(lines) + "\n"
 

@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 
 from gpudiff.filters import without_release
 from gpudiff.reports.findings import Findings, replay, run_of
+from gpudiff.reports.omissions import kernel_gaps, unused_requests, why_unchecked
 from gpudiff.results.harm import SLIGHT, diagnosis_of_node, most_harmful
 from gpudiff.results.merge import runs_of, seed_of
 from gpudiff.results.model import HISTOGRAM_EDGES, Check, Detail, Results
@@ -78,13 +79,14 @@ def _data(results: Results, rows: list[Row], findings: Findings) -> dict[str, An
         "runs": [{key: getattr(run, key) for key in _RUN_FIELDS} for run in runs],
         "versions": results.versions,
         "devices": [asdict(device) | {"family": without_release(device.id)} for device in results.devices],
-        "missing": results.missing,
+        "unused": list(unused_requests(results, rows)),
         "incidents": results.incidents,
         "cases": results.cases,
         "kernels": [
             {
                 "kernel": row.kernel,
                 "verdict": row.verdict,
+                "gaps": list(kernel_gaps(row)) if row.cells else [f"Not checked: {why_unchecked(results, row)}"],
                 "cells": [_cell(results, device, cell, numbered) for device, cell in row.cells.items()],
             }
             for row in rows

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 
 from gpudiff.results.harm import diagnoses_of, diagnosis_of_node
 from gpudiff.results.model import Check, Diagnosis, Results
-from gpudiff.results.nodes import NOT_COMPARED, by_cause, node_names
+from gpudiff.results.nodes import by_cause, node_names
 from gpudiff.results.summary import Cell
 from gpudiff.results.wording import easiest, kinds, some, where
-from gpudiff.text import count
 
 Entries = list[tuple[str, list[str]]]  # a label and its lines
 Replay = Callable[[Check], str]  # says how to repeat a check
@@ -58,17 +57,3 @@ def _of_nodes(results: Results, cell: Cell, replay: Replay) -> Iterator[Entries]
             ("case", [found.node_case] if found.node_case else []),
             ("replay", [replay(first)]),
         ]
-
-
-def unjudged_nodes(name: str, device: str, cell: Cell) -> Iterator[str]:
-    groups: dict[str, list[Check]] = {}
-    for check in cell.checks:
-        if check.status in ("skip", "weak"):
-            why = str(check.reason).partition("\n")[0][:200]
-            groups.setdefault(why if check.status == "skip" else f"weak: {why}", []).append(check)
-    for why, checks in groups.items():
-        names, ops = node_names(checks), some(list(dict.fromkeys(str(check.op) for check in checks)), 4)
-        nodes = f"{count(len(names), 'node')} ({ops}): {some(names, 3)}" if names else str(checks[0].node)
-        yield f"{name} on {device}, {why}: {nodes}"
-    if rewritten := node_names([check for check in cell.checks if check.remark == NOT_COMPARED]):
-        yield f"{name} on {device}, {NOT_COMPARED}: {count(len(rewritten), 'node')}"

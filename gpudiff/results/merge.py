@@ -171,9 +171,10 @@ def _kernels(runs: Sequence[Results]) -> list[KernelEntry]:
     # The last record of a kernel stands, and that of a replay covers only one point.
     replays_first = sorted(runs, key=lambda run: not run.selection.is_replay)
     for kernel in (kernel for run in replays_first for kernel in run.kernels):
-        before = found.get(key := (kernel.case, kernel.name), kernel).measured
-        now = {device: loosest(own, before.get(device, own)) for device, own in kernel.measured.items()}
-        found[key] = replace(kernel, measured=before | now)
+        before = found.get(key := (kernel.case, kernel.name), kernel)
+        now = {device: loosest(own, before.measured.get(device, own)) for device, own in kernel.measured.items()}
+        gaps = before.device_gaps | kernel.device_gaps
+        found[key] = replace(kernel, measured=before.measured | now, device_gaps=gaps)
     return list(found.values())
 
 

@@ -71,6 +71,7 @@ class KernelEntry(Struct):
     uncrossed: list[str] = []  # the lowest thresholds that none of its planned checks passes, such as "2^16 rows"
     not_large: str = ""  # why it had no check beyond 2^31 elements, though its ranges go so far
     large_gaps: list[str] = []  # what its checks there leave out, such as "along `cols` (why)"
+    device_gaps: dict[str, str] = {}  # by device: what it leaves unchecked, where no skip says so
 
 
 class Element(Struct):

@@ -1,10 +1,11 @@
 """Words that the gate, the reports and exported bug reports share."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gpudiff.results.model import Check
 from gpudiff.results.nodes import WHOLE_MODEL, node_names
-from gpudiff.results.summary import Cell
+from gpudiff.results.summary import Cell, Row
 from gpudiff.text import count
 
 NOT_CAUGHT = "marked `expect: fail`, but no check fails; if it is fixed, remove the mark"
@@ -29,6 +30,15 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
+def first_line(text: str | None) -> str:
+    return (text or "").partition("\n")[0][:200]
+
+
+def commonest_reason(row: Row, status: str) -> str:
+    reasons = Counter(c.reason for cell in row.cells.values() for c in cell.checks if c.status == status)
+    return str(reasons.most_common(1)[0][0]) if reasons else ""
+
+
 def failure_tally(cell: Cell) -> str:
     failures = cell.failures
     if all(check.node == WHOLE_MODEL for check in failures):
@@ -48,10 +58,8 @@ def kinds(failures: Sequence[Check]) -> list[str]:
     return list(dict.fromkeys(str(check.reason) for check in shown))
 
 
-def why_skipped(cell: Cell | None) -> str | None:
+def why_skipped(cell: Cell) -> str | None:
     """Says why a cell that does not fail the build is no pass either, or returns None for a pass."""
-    if cell is None:
-        return "not checked on any device"
     if cell.counts["fail"]:
         return f"{'expected failure' if cell.verdict == 'caught' else 'known failure'}: {failure_tally(cell)}"
     if cell.counts["pass"]:

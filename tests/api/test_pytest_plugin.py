@@ -42,6 +42,7 @@ def test_each_kernel_is_a_test(project):
     done = run_pytest(project, "--gpudiff")
     assert dict(re.findall(r"(?m)^add\.yaml::(\S+) ([A-Z]+)", done.stdout)) == OUTCOMES
     assert "replay: gpudiff run add.yaml --only" in done.stdout
+    assert "add/nowhere: Skipped 1 check on opencl:pocl" in done.stdout.partition("what was not judged")[2]
     assert done.returncode == 1
 
 

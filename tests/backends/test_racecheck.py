@@ -1,10 +1,13 @@
 """Reading compute-sanitizer's log. The log is in the form that CUDA 13's has; nothing here runs it."""
 
 import pytest
+from support.synthetic import check, results
 
 from gpudiff.backends.cuda import racecheck
 from gpudiff.backends.cuda.launcher import Launcher
 from gpudiff.backends.launching import Fault, Skip
+from gpudiff.reports.omissions import omissions
+from gpudiff.results.summary import summarise
 
 LOG = """\
 ========= COMPUTE-SANITIZER
@@ -40,3 +43,8 @@ def test_it_is_used_in_deep_runs_and_on_request_where_it_is_installed(monkeypatc
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/compute-sanitizer").touch(0o755)
     assert [efforts(wish) for wish in ("0", "", "1")] == [[], ["deep"], ["quick", "normal", "deep"]]
+
+
+def test_a_warning_is_shown_though_its_check_passes():
+    run = results([check(1, remark=racecheck.check(LOG.format("Warning"), 0))])
+    assert "add __syncwarp(): sum/tree" in omissions(run, summarise(run))[0]

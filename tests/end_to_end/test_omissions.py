@@ -1,12 +1,14 @@
 """What was not checked is said, with the true cause, and a slip in a case is not blamed on the kernel."""
 
 import pytest
+from support import LAVAPIPE, POCL, needs
+from support.synthetic import Workspace
 
 from gpudiff.errors import Exit, UserError
 from gpudiff.reports.terminal import print_results
 from gpudiff.results.summary import exit_code
 
-POCL = "opencl:pocl"
+OCLGRIND = "opencl:oclgrind"
 KERNEL = """
 kernel void add(global const float *a, global const float *b, global float *y) {
     y[get_global_id(0)] = a[get_global_id(0)] + b[get_global_id(0)];
@@ -96,3 +98,43 @@ def test_a_key_of_another_language_is_not_ignored(run, write, key):
     text = "op: add\ninputs: {a: {shape: [4]}, b: {shape: [4]}}\noutputs: {y: {}}\n"
     with pytest.raises(UserError, match=r"case.yaml:4: .* is only for"):
         run(write("case.yaml", text + f"kernels: [{{source: add.cl, threads: [4], {key}}}]"))
+
+
+@pytest.mark.parametrize("devices", [[POCL, OCLGRIND], [OCLGRIND]])
+def test_a_simulator_that_gets_no_check_is_named_everywhere(run, case, shown, tmp_path, devices):
+    path = case()
+    path.write_text(path.read_text().replace("[5]", "[300000]"))
+    results, summary = run(path, devices=devices, effort="quick"), tmp_path / "summary.md"
+    Workspace(tmp_path).report(results, GITHUB_STEP_SUMMARY=str(summary))
+    files = [summary, tmp_path / "junit.xml", tmp_path / "report.html"]
+    for text in (shown(results), *(file.read_text() for file in files)):
+        assert f"{OCLGRIND}, nothing ran, as no check at this effort is small enough" in text
+
+
+def test_a_simulator_is_not_named_for_checks_that_another_shard_has(run, case, shown):
+    assert "nothing ran" not in shown(run(case(), devices=[POCL, OCLGRIND], shard=(1, 9973)))
+
+
+def shared_memory_case(write, accesses):
+    source = """
+        @group(0) @binding(0) var<storage> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        var<workgroup> w: array<f32, 4>;
+        @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) { %s y[i] = w[i]; }
+        """
+    write("k.wgsl", source % ("w[i] = x[i];" * accesses))
+    tensors = "inputs: {x: {shape: [4], values: normal}}, outputs: {y: {}}"
+    return write("k.yaml", f"{{op: identity, {tensors}, kernels: [{{source: k.wgsl, groups: [1]}}]}}")
+
+
+def test_a_kernel_that_the_race_detector_cannot_watch_is_named(run, write, shown):
+    assert "race" not in shown(run(shared_memory_case(write, 1))).partition("Report:")[0]
+    assert "the race detector could not be added to this kernel: k/k" in shown(run(shared_memory_case(write, 1100)))
+
+
+def test_a_driver_with_no_race_detector_is_named_unless_another_has_one(run, write, shown, session):
+    old = [id_ for id_, device in session.devices(["wgpu"]).items() if not device.detects_races]
+    needs(old, "Mesa 22")
+    said = "races in workgroup memory were not looked for"
+    assert said in shown(run(shared_memory_case(write, 1), devices=old))
+    assert said not in shown(run(shared_memory_case(write, 1), devices=[*old, LAVAPIPE]))

@@ -53,9 +53,9 @@ function unpackCell(kernel, stored) {
   return cell;
 }
 
-const kernels = data.kernels.map(({ kernel: stored, verdict, cells }) => {
+const kernels = data.kernels.map(({ kernel: stored, verdict, gaps, cells }) => {
   const id = `${stored.case}/${stored.name}`;
-  const kernel = { ...stored, id, verdict, case: cases.get(stored.case), findings: findingsOf.get(id) ?? [] };
+  const kernel = { ...stored, id, verdict, gaps, case: cases.get(stored.case), findings: findingsOf.get(id) ?? [] };
   kernel.cells = cells.map((cell) => unpackCell(kernel, cell));
   kernel.isModel = kernel.cells[0]?.checks[0].node != null;
   return kernel;

@@ -2,12 +2,6 @@
 
 const unjudgedIn = (cell) => sum(cell.pass, (check) => check.unjudged);
 
-function whyUnchecked({ backend }) {
-  if (data.missing[backend]) return `No ${backend} device: ${data.missing[backend]}`;
-  const hadDevice = data.devices.some(({ id }) => id.startsWith(backend));
-  return hadDevice ? "No device ran a check of this kernel." : `The run had no ${backend} device.`;
-}
-
 const kernelGap = (kernel, why) => ({ state: "unchecked", kernel, checks: [], why });
 
 // What the plan leaves out, on every device.
@@ -18,8 +12,6 @@ function planGaps(kernel) {
   const reasons = [
     leftOut.length > 0 && `The case's \`where\` leaves out ${leftOut.join(", ")}`,
     kernel.uncrossed.length > 0 && `No check goes beyond ${kernel.uncrossed.join(" or ")}. ${remedy}`,
-    kernel.not_large && `No check goes beyond 2^31 elements, where 32-bit offsets wrap: ${kernel.not_large}`,
-    ...kernel.large_gaps.map((gap) => `Checked beyond 2^31 elements, but not ${gap}`),
   ];
   return present(reasons).map((why) => kernelGap(kernel, why));
 }
@@ -60,7 +52,9 @@ function gapRow({ state, word, kernel, device, checks, why }) {
 
 function gapsSection(kernels) {
   const gaps = [
-    ...kernels.filter(({ cells }) => !cells.length).map((kernel) => kernelGap(kernel, whyUnchecked(kernel))),
+    ...kernels
+      .toSorted((a, b) => !b.cells.length - !a.cells.length)
+      .flatMap((kernel) => kernel.gaps.map((why) => kernelGap(kernel, why))),
     ...kernels.flatMap((kernel) => kernel.cells).flatMap(cellGaps),
     ...kernels.flatMap(planGaps),
   ];

@@ -9,6 +9,7 @@ function overviewPage(route) {
     unknown && notice(`This report has no kernel ${unknown}.`),
     h("h1", { tabindex: -1 }, sign(data.clean ? "pass" : "fail"), data.headline),
     h("p.lead", null, totals()),
+    data.unused.map((line) => notice(withCode(`${line}.`))),
     h(
       "div.summary",
       { class: !onlyModels && data.findings.length > 3 && "beside" },

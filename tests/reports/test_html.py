@@ -318,7 +318,7 @@ def test_not_checked_leads_to_its_reasons(show):
     for link, reason in [
         ("1 kernel not checked", "install the CUDA extra"),
         ("Not checked 1 skipped", "it lacks cl_khr_fp16"),
-        ("Not checked 1 skipped", "where 32-bit offsets wrap: too little memory"),
+        ("Not checked 1 skipped", "where 32-bit offsets wrap (too little memory)"),
         ("Not checked 1 skipped", "No check goes beyond 2^16 groups"),
     ]:
         page.get_by_role("link", name=link).click()

@@ -14,7 +14,7 @@ MARKUP = "<img src=x>|*a*_b_`c`[d](e)&amp;~~f~~\\"
 
 def outcomes(work):
     root = ElementTree.parse(work.folder / "junit.xml").getroot()
-    found = {test.get("name"): "".join(child.tag for child in test) for test in root.iter("testcase")}
+    found = {t.get("name"): "".join(c.tag for c in t if c.tag != "system-out") for t in root.iter("testcase")}
     for total, tag in ("failures", "failure"), ("skipped", "skipped"):
         assert sum(int(suite.get(total)) for suite in root) == list(found.values()).count(tag)
     assert (int(root.get("tests")), int(root.get("failures"))) == (len(found), list(found.values()).count("failure"))

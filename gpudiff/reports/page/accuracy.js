@@ -77,11 +77,13 @@ function accuracyTable(comparisons, reference) {
     return table(["Device", "Measured precision", "Checks#", "Typical error#"], comparisons, row);
   }
   const row = ({ cell, shared, own, theirs }) =>
-    cell === reference ? [...start(cell), "–", "–", "–"] : [...start(cell), whole(shared), ulps(own), ulps(theirs)];
+    cell === reference
+      ? [...start(cell), muted("the reference"), "–", "–"]
+      : [...start(cell), whole(shared), ulps(own), ulps(theirs)];
   const headings = [
     `Checks shared with ${reference.device}#`,
     "Typical error on those#",
-    `That of ${reference.device}#`,
+    "The reference's error on those#",
   ];
   return table(["Device", "Measured precision", ...headings], comparisons, row);
 }

@@ -12,7 +12,7 @@ function overviewPage(route) {
     data.unused.map((line) => notice(withCode(`${line}.`))),
     h(
       "div.summary",
-      { class: !onlyModels && data.findings.length > 3 && "beside" },
+      { class: !onlyModels && data.findings.length > Math.max(3, Math.min(data.devices.length, 12)) && "beside" },
       findingsSection(),
       !onlyModels && deviceSummary(),
     ),

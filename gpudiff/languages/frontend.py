@@ -42,10 +42,11 @@ class Frontend(ABC):
     narrowed: str  # a format that keeps f16's ten bits of an f32, in a form that optimisers leave alone
     bare_conditions = False  # an `if` needs no parentheses
 
-    # For `gpudiff new`, all patterns
+    # For `gpudiff new`; each text is a pattern
     single_precision: str  # code that computes in f32
     subgroups = ""  # code that may need a certain group size, where the source does not fix one
     fast_math = ""  # calls of the less accurate functions
+    subgroup_size: tuple[str, int] | None = None  # where the language fixes it: its name in the source, and its value
 
     @abstractmethod
     def signature(self, source: Source, entry: str | None, overrides: Mapping[str, Number]) -> Signature:

@@ -39,6 +39,26 @@ KERNELS = {
             "broadcast: [0, 2]",
         ],
     ),
+    "softmax.cl": (
+        """
+        kernel void k(global const float *x, global float *y, int rows, int cols) {
+          int row = get_global_id(0) >> 3, lane = get_local_id(0) & 7;
+          if (row >= rows) return;
+          float top = -INFINITY, sum = 0;
+          for (int c = 0; c < cols; c++) top = fmax(top, x[row * cols + c]);
+          for (int c = 0; c < cols; c++) sum += exp(x[row * cols + c] - top);
+          for (int c = lane; c < cols; c += 8) y[row * cols + c] = exp(x[row * cols + c] - top) / sum;
+        }""",
+        ["groups: [ceil(rows / 8)]", "group_size: [64]"],
+    ),
+    "identity.cl": (
+        """
+        kernel void k(global const half *x, global half *y, int n) {
+          int i = get_global_id(0) * 8;
+          if (i < n) *(global float4 *)(y + i) = *(global const float4 *)(x + i);
+        }""",
+        ["n: {min: 8, multiple_of: 8}", "x: {shape: [n], dtype: f16}"],
+    ),
     "neg.cl": (
         """
         kernel void k(global const float4 *in, int in_offset, global float4 *out, int out_offset, int quads) {
@@ -288,3 +308,60 @@ def test_digits_keep_their_values():
                 ]
             )
             assert value(polynomial, known) == wanted
+
+
+WARP_SUM = """
+__device__ float summed(float v) { for (int d = 16; d; d /= 2) v += __shfl_xor_sync(~0u, v, d); return v; }
+__global__ void k(const float *x, float *y, int rows, int cols) {
+  %s
+  if (row >= rows) return;
+  float sum = 0;
+  for (int c = first; c < cols; c += step) sum += x[row * cols + c];
+  sum = summed(sum);
+  %s
+  if (first == 0) y[row] = sum;
+}"""
+BLOCK_PER_ROW = "int row = blockIdx.x, first = threadIdx.x, step = blockDim.x;"
+
+
+@pytest.mark.parametrize(
+    ("ids", "more", "groups", "size"),
+    [
+        (BLOCK_PER_ROW, "", "rows", "32"),
+        (
+            BLOCK_PER_ROW,
+            "__shared__ float parts[8]; parts[first / 32] = sum; __syncthreads();"
+            "sum = summed(first % 32 < 8 ? parts[first % 32] : 0);",
+            "rows",
+            "256",
+        ),
+        (
+            "int i = blockIdx.x * blockDim.x + threadIdx.x, row = i / warpSize, first = i % warpSize, step = 32;",
+            "",
+            "ceil(rows / 4)",
+            "128",
+        ),
+        (
+            "auto tile = cg::tiled_partition<32>(cg::this_thread_block()); int first = tile.thread_rank();"
+            "int row = blockIdx.x * tile.meta_group_size() + tile.meta_group_rank(), step = tile.size();",
+            "",
+            "ceil(rows / 4)",
+            "128",
+        ),
+        (
+            "int row = blockIdx.x * 2 + threadIdx.x / 32, first = threadIdx.x & 31, step = 32;",
+            "",
+            "ceil(rows / 2)",
+            "64",
+        ),
+        (
+            "int row = blockIdx.x * blockDim.y + threadIdx.y, first = threadIdx.x, step = blockDim.x;",
+            "",
+            "ceil(rows / 4)",
+            "32, 4",
+        ),
+    ],
+)
+def test_the_launch_of_a_cuda_kernel_follows_its_warps(ids, more, groups, size, write):
+    case = drafted(write, "reduce_sum.cu", WARP_SUM % (ids, more))
+    assert {f"groups: [{groups}]", f"group_size: [{size}]"} <= lines_of(case) and "TODO" not in case, case

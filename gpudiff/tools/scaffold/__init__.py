@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gpudiff.case.document import TODO
 from gpudiff.case.named_op import built_in_op
 from gpudiff.errors import UserError
 from gpudiff.tools.scaffold.draft import Draft
@@ -26,5 +27,12 @@ def new_case(kernel: Path, op: str | None, entry: str | None, defines: Mapping[s
     op = op or op_named([reading.signature.entry, kernel.stem])
     named = built_in_op(op) if op else None
     reading.follow(named)
-    draft = Draft(reading, named)
-    return NewCase("\n".join(draft.lines(kernel.name, entry, defines)) + "\n", draft.doubt)
+
+    def drafted(reading: Reading) -> NewCase:
+        draft = Draft(reading, named)
+        return NewCase("\n".join(draft.lines(kernel.name, entry, defines)) + "\n", draft.doubt)
+
+    first = drafted(reading)
+    if TODO in first.text and (again := reading.in_lanes(named)) and not (second := drafted(again)).doubt:
+        return min(first, second, key=lambda case: case.text.count(TODO))
+    return first

@@ -48,7 +48,10 @@ class Binding:
         if self.geometry:
             self.values |= {path: str(size) for path, size in self.geometry.sizes.items()}
         else:  # the user writes the shapes, in these variables
-            self.values |= {path: name for name in self.usual() for path in kernel.integers if _named(path, name)}
+            for name in self.usual():
+                exact = [path for path in kernel.integers if path.rpartition(".")[2] == name]
+                if len(named_so := exact or [path for path in kernel.integers if naming.is_size(path, name)]) == 1:
+                    self.values.setdefault(named_so[0], name)
 
     def _solved(self) -> Geometry:
         if self.op is None:
@@ -137,7 +140,3 @@ class Binding:
                 if scalar and unit and unit.constant:
                     members[path] = Member(buffer, "offset", scalar.size / unit.constant)
         return members
-
-
-def _named(path: str, name: str) -> bool:
-    return path.rpartition(".")[2] == name

@@ -16,6 +16,7 @@ from gpudiff.tools.scaffold.reading import Reading
 NOTE = "note:"  # starts the comment on a line that narrows what is checked, or takes the kernel's word for it
 _ONE_VALUE = f"{NOTE} only this value is checked"
 _LEFT_OUT = ("keepdims", "select_last_index")  # attrs whose defaults suit every kernel
+_FACTORS = ("alpha", "beta")
 _ORDER = ("n", "outer", "batch", "entries", "rows", "cols", "M", "N", "K")
 
 
@@ -130,6 +131,8 @@ class Draft:
             shown["approximate"] = "tanh" if 0.044715 in literals else "none"
         if not taken and (value := shown.get(name) or (isinstance(default, float) and default in literals and default)):
             return _line(1, name, value, "as in the kernel")
+        if default == 1.0 and not literals - {0} and len(kernel.integers) == len(kernel.scalars) and name in _FACTORS:
+            return _line(1, name, default, "the kernel has no factor")
         if default is False and not any(name[:5] in word.lower() for word in kernel.source.words):
             return _line(1, name, "false", "the op's default, and the source does not mention it")
         return _line(1, name, TODO, "" if default is None else f"the op's default is {str(default).lower()}")
@@ -143,8 +146,9 @@ class Draft:
         else:
             yield _line(2, "groups", TODO, f"along each axis, such as [ceil({self.binding.usual()[0]} / 64)]")
         if not kernel.signature.group_size and not exact:
-            size = launching.size[: launching.rank] if launching else [0]
-            yield _line(2, "group_size", *((_listed(size),) if all(size) else (TODO, "such as [64]")))
+            size = launching.group_size() if launching else [0]
+            note = f"{NOTE} a row can have only one subgroup" if launching and launching.is_one_subgroup else ""
+            yield _line(2, "group_size", *((_listed(size), note) if all(size) else (TODO, "such as [64]")))
         dynamic = [name for name, lengths in kernel.trace.shared.items() if not lengths[0]]
         if dynamic and "shared_bytes" in kernel.language.keys:
             count = self._local(dynamic[0])

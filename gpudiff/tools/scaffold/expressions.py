@@ -4,10 +4,11 @@ import contextlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from gpudiff.languages.frontend import Outline
-from gpudiff.languages.signature import Type, vector_of
+from gpudiff.languages.signature import BFLOAT16, Type, vector_of
 from gpudiff.languages.syntax import BINARY, LEVELS, Tokens, constant
 from gpudiff.tools.scaffold.polynomial import (
     ONE,
@@ -56,16 +57,20 @@ _Result = Value | _Element | _Variable  # the last two can be assigned to
 
 
 class Expressions(ABC):
-    """Reads code a token at a time. `known` has the value of each pointer and preset."""
+    """Reads code a token at a time. `known` has the value of each pointer, id and switch.
 
-    def __init__(self, outline: Outline, known: Mapping[str, Value], scalars: Collection[str]) -> None:
+    If `lanes` is not 0, the local id `_L.x` is known to be below it.
+    """
+
+    def __init__(self, outline: Outline, known: Mapping[str, Value], scalars: Collection[str], lanes: int) -> None:
         self.accesses: list[Access] = []
         self.comparisons: list[Polynomial] = []  # each as the difference of its two sides
         self.used: list[Polynomial] = []  # the values that have an effect
         self.calls: list[Derived] = []
         self.words: list[str] = []  # the code that can run
         self.optional: set[str] = set()  # the buffers that it tests for null
-        self._outline, self._known, self._scalars = outline, known, scalars
+        self.shared: dict[str, list[Polynomial]] = {}  # the lengths of arrays in the group's memory
+        self._outline, self._known, self._scalars, self._lanes = outline, known, scalars, lanes
         self._values: dict[str, Value] = {}
         self._assigned: set[str] = set()
         self._returned: list[Value] = []
@@ -197,6 +202,10 @@ class Expressions(ABC):
             return number(int(BINARY[sign](int(a.constant), int(b.constant))))
         if sign in ("<<", ">>") and b.constant is not None and 0 <= b.constant < 32:
             sign, b = "*" if sign == "<<" else "/", number(2 ** int(b.constant))
+        if sign == "&" and b.constant is not None and (modulus := int(b.constant) + 1).bit_count() == 1:
+            sign, b = "%", number(modulus)
+        if sign in "/%" and self._lanes and b.constant == self._lanes and (parts := _divided(a, self._lanes)):
+            return parts[sign == "%"]
         if sign == "/" and b.constant and a == a.part(self._scalars.__contains__):  # such as bytes to elements
             return a * number(1 / b.constant)
         if sign == "*" and ((_is_fraction(a) and b.constant) or (_is_fraction(b) and a.constant)):
@@ -280,7 +289,8 @@ class Expressions(ABC):
             path = f"{value.lone}.{index}"
             return self._named(path) if path in self._scalars else self._member(value, "xyzw"[int(index.constant) % 4])
         self.used.append(value)
-        return _Element(Pointer(result.name if isinstance(result, _Variable) else "", index, None))
+        name = value.lone if value.lone in self.shared else result.name if isinstance(result, _Variable) else ""
+        return _Element(Pointer(name, index, None))
 
     def _member(self, result: _Result, name: str) -> _Result:
         if isinstance(result, _Element):
@@ -333,7 +343,10 @@ class Expressions(ABC):
     def _cast(self, spelling: str, value: Value) -> Value:
         type_ = self._type(spelling)
         if isinstance(value, Pointer):
-            return value._replace(item=type_) if "*" in spelling and "auto" not in spelling else value
+            is_typed = "*" in spelling and "auto" not in spelling
+            return value._replace(item=_moved_as(value.item, type_)) if is_typed else value
+        if value.lone in self.shared:  # another name for the array
+            return value
         return value if not value or (type_ and type_.code not in "efd") else unknown(spelling, value)
 
     def _named(self, path: str) -> Value:
@@ -377,3 +390,20 @@ def _literal(token: str) -> Polynomial:
 
 def _is_fraction(value: Polynomial) -> bool:
     return [(len(product), n.denominator > 1) for product, n in value.terms] == [(1, True)]
+
+
+def _divided(value: Polynomial, lanes: int) -> tuple[Polynomial, Polynomial] | None:
+    """Give the quotient and remainder by `lanes`, if the value is a multiple of it plus at most the local id."""
+    rest = Polynomial(tuple(term for term in value.terms if term[1] % lanes))
+    if rest == symbol("_L.x") or (rest.constant is not None and 0 <= rest.constant < lanes):
+        return (value - rest) * number(Fraction(1, lanes)), rest
+    return None
+
+
+def _moved_as(item: Type | None, cast: Type | None) -> Type | None:
+    """Give a pointer's item after a cast. Floats that are moved as a wider vector, such as `int4`, keep their type."""
+    own = item.element if item and item.is_vector else item
+    if not (own and cast and cast.is_vector and cast.element) or cast.element == own or cast.element.size < 4:
+        return cast
+    is_float = own == BFLOAT16 or own.code in ("e", "f")
+    return vector_of("", own, cast.size // own.size, cast.size, cast.size) if is_float else cast

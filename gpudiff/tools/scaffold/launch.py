@@ -6,11 +6,14 @@ from fractions import Fraction
 from gpudiff.case.document import TODO
 from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.axes import GROUP_IDS, INNER, Span
+from gpudiff.tools.scaffold.expressions import Access
 from gpudiff.tools.scaffold.geometry import Geometry
 from gpudiff.tools.scaffold.polynomial import ONE, Derived, Polynomial, number, operands, symbol
 from gpudiff.tools.scaffold.reading import Unclear
 
 _USUAL_SIZE = 64  # it is no less than a subgroup, and has no more subgroups than one has lanes
+_SUBGROUPS = 4  # in a group, where each takes rows of its own
+_GROUP_SIZES = ("_S.x", "_S.y", "_S.z")
 
 
 class Launching:
@@ -22,9 +25,11 @@ class Launching:
         for span in self.axes.spans:
             for i in (i for i, name in enumerate(GROUP_IDS) if name in span.coordinate.symbols):
                 first = self.spans.setdefault(i, span)
-                plain = _step(span, i).over(symbol(f"_S.{'xyz'[i]}")) or _step(span, i)
-                if first.axes != span.axes or _step(first, i) != _step(span, i) or not plain.constant:
+                step = _step(span, i)
+                is_plain = len(step.terms) == 1 and len(step.terms[0][0]) <= 1 and step.symbols <= {*_GROUP_SIZES}
+                if first.axes != span.axes or _step(first, i) != step or not is_plain:
                     raise Unclear("it is not clear which thread takes which element")
+        self.is_one_subgroup = False  # the threads that share a row cannot combine their results across subgroups
         lanes = [i for i, axis in enumerate("xyz") if f"_L.{axis}" in self.kernel.used]
         self.rank = max([0, *self.spans, *lanes]) + 1
         self.size = self.kernel.signature.group_size or [self._size(i) for i in range(self.rank)]
@@ -39,6 +44,8 @@ class Launching:
     def _size(self, i: int) -> int:
         """Choose the group's size along an axis: the one that the steps or local arrays imply, else any. 0 is doubt."""
         kernel, lane, size = self.kernel, f"_L.{'xyz'[i]}", f"_S.{'xyz'[i]}"
+        if i == 0 and kernel.lanes:
+            return kernel.lanes
         if lane not in kernel.used:
             return 1
         coordinates = [span.coordinate for span in self.axes.spans if lane in span.coordinate.symbols]
@@ -47,9 +54,8 @@ class Launching:
         touched = [access for array in arrays for access in kernel.accesses(array)]
         lengths = [[int(n.constant or 0) for n in own] for a, own in kernel.trace.shared.items() if kernel.accesses(a)]
         if kernel.contains(kernel.language.frontend.subgroups):
-            # Unless each subgroup leaves its part in local memory, a group must be exactly one subgroup.
-            if not any(store and isinstance(at.address.lone, Derived) for at, store in touched):
-                return 0
+            if (chosen := self._size_for_subgroups(i, implied, touched)) is not None:
+                return chosen
         elif not implied and len(self.spans) > 1 and all(len(own) == 2 for own in lengths):
             implied = {own[0] for own in lengths}
         elif not implied:
@@ -62,6 +68,31 @@ class Launching:
             return 0
         return 8 if sum(f"_L.{axis}" in kernel.used for axis in "xyz") > 1 else _USUAL_SIZE
 
+    def _size_for_subgroups(self, i: int, implied: set[int], touched: list[Access]) -> int | None:
+        """Choose the size of a kernel that calls subgroup functions. 0 is doubt, and None leaves the choice free."""
+        kernel = self.kernel
+        # The arrays in which each subgroup leaves its part of a result
+        parts = {at.array for at, store in touched if store and isinstance(at.address.lone, Derived)}
+        if not (subgroup := kernel.language.frontend.subgroup_size):
+            return None if parts else 0  # without them, a group must be exactly one subgroup
+        if implied:
+            return None
+        inner = [span.coordinate for span in self.axes.spans if span.axes == (INNER,)]
+        along = [j for j, axis in enumerate("xyz") if any(f"_L.{axis}" in each.sources for each in inner)]
+        if len(along) == 1 and i != along[0]:  # this axis counts rows, and no two may share a subgroup or an array
+            is_free = any(_GROUP_SIZES[i] in span.coordinate.symbols for span in self.axes.spans)
+            return 0 if not is_free else 1 if i < along[0] or touched else _SUBGROUPS
+        if parts:  # the kernel may read every element, so each needs its subgroup
+            slots = {kernel.trace.shared[name][0].constant for name in parts & kernel.trace.shared.keys()}
+            return int(slot * subgroup[1]) if len(slots) == 1 and 0 < (slot := slots.pop() or 0) <= 32 else None
+        rows = [span.coordinate for span in self.axes.spans if span.axes != (INNER,)]
+        self.is_one_subgroup = along == [i] and not touched and all(f"_L.{'xyz'[i]}" not in r.sources for r in rows)
+        return subgroup[1] if self.is_one_subgroup else 0
+
+    def group_size(self) -> list[int]:
+        """Give the size to launch with. It holds a 0 where that is in doubt."""
+        return [math.prod(self.size)] if self.kernel.is_flat else list(self.size[: self.rank])
+
     def by_lane(self, array: str) -> bool:
         """Say whether a local array needs at most an element for each thread, going by how it is indexed."""
         indices = [access.at.address for access in self.kernel.accesses(array)]
@@ -71,7 +102,7 @@ class Launching:
             and index.symbols.isdisjoint({"_S.x", "_L.y", *self._open_counters()})
             for index in indices
         )
-        return plain and not self.kernel.contains(rf"\b{array} [-+]|= (\( [^()]* \) )?{array} ;")
+        return plain and not self.kernel.contains(rf"\b{array} [-+]|= \( [^()]* \) {array} ;|> \( {array} \)")
 
     def _open_counters(self) -> set[str]:
         """Find the counters of the loops that run along an axis, for as long as it is."""
@@ -80,7 +111,7 @@ class Launching:
 
     def _reach(self, i: int) -> Fraction:
         """Count the elements from one group to the next, along an axis of the launch."""
-        return _step(self.spans[i], i).replaced(lambda name: number(self.size[i])).coefficient()
+        return _step(self.spans[i], i).replaced(lambda name: number(self.size[_GROUP_SIZES.index(name)])).coefficient()
 
     def _bind_ignored_sizes(self) -> None:
         """Bind a size that the kernel takes and then ignores, so that the case finds the missing bounds check."""
@@ -139,7 +170,8 @@ class Launching:
         """Give `threads` or `groups`, and their number along each axis."""
         extents = {i: self.geometry.size(span.axes) for i, span in self.spans.items()}
         each = {i: self._per_thread(i) for i in self.spans}
-        if extents and all(each.values()) and all(i in each or self.size[i] == 1 for i in range(self.rank)):
+        by_thread = all(each.values()) and all(i in each or self.size[i] == 1 for i in range(self.rank))
+        if extents and by_thread and not self.kernel.is_flat:
             return "threads", [_ceil(extents.get(i, ONE), each.get(i) or 1) for i in range(max(extents) + 1)]
         if not all(map(self._reach, self.spans)):
             return None

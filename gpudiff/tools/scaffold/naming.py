@@ -80,6 +80,8 @@ def op_named(names: Iterable[str]) -> str | None:
 def is_input(parameter: str, name: str) -> bool:
     """Say whether a buffer's name, or a whole word of it, is a usual one for an op's input."""
     usual = _INPUTS.get(name, name).split()
+    if name in ("x", "data") and _last(parameter) in ("in", "inp", "input", "src"):
+        return True
     return _last(parameter) in usual or any(len(word) > 1 and word in usual for word in words(parameter))
 
 

@@ -1,8 +1,8 @@
 """What `gpudiff new` can see in a kernel's source, in terms that are the same for every language."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 
 from gpudiff.languages import language_of
@@ -12,7 +12,7 @@ from gpudiff.languages.signature import BFLOAT16, Type
 from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.expressions import Access, Pointer, Value
-from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, number, operands, symbol
+from gpudiff.tools.scaffold.polynomial import ONE, ZERO, Polynomial, number, operands, symbol
 from gpudiff.tools.scaffold.trace import Trace
 
 # By struct code. Bytes might be anything.
@@ -39,6 +39,8 @@ class Reading:
         self.integers = [path for path, type_ in self.scalars.items() if type_.code not in "efd"]
         self.switches: dict[str, int] = {}  # the scalars that turn a feature on or off, with the value for this op
         self.followed = True
+        self.lanes = 0  # the group's size along x, where the kernel's arithmetic on the local id shows it
+        self.is_flat = False  # the group has one axis, which is read as rows of `lanes` threads
 
     def follow(self, op: Op | None) -> None:
         """Trace the kernel as it runs for this op."""
@@ -46,12 +48,33 @@ class Reading:
         self.switches = {path: value for path, value in found.items() if value is not None}
         try:
             outline = self.language.frontend.outline(self.source, self.signature)
-            self.trace = Trace(outline, self._known(set()), self.scalars)
+            self.trace = Trace(outline, self._known(set()), self.scalars, self.lanes)
             if idle := self._idle_axes():
-                self.trace = Trace(outline, self._known(idle), self.scalars)
+                self.trace = Trace(outline, self._known(idle), self.scalars, self.lanes)
         except (ValueError, IndexError, RecursionError):
             self.followed, self.switches = False, {}
             self.trace = Trace(Outline("", ";", {}, lambda name: Type(name, 0, 1)), {}, ())
+        # The code that can run, with a space between its tokens; and the ids, scalars and arrays that have an effect
+        self.code = " ".join(self.trace.words) if self.followed else self.source.expanded
+        self.used = frozenset[str]().union(*(value.sources for value in self.trace.used))
+
+    def in_lanes(self, op: Op | None) -> "Reading | None":
+        """Trace the kernel again if it cuts its local id at a constant, as with a subgroup for each row.
+
+        `id % 32` is then read as the id along x, and `id / 32` as that along y.
+        """
+        addresses = [access.at.address for name in self.tensors for access in self.accesses(name)]
+        digits = {parts for address in addresses for name in address.symbols if (parts := operands(name, "digit"))}
+        cuts = [(by, modulus) for base, by, modulus in digits if "_L.x" in base.symbols and (base.lone or by != ONE)]
+        widths = {(modulus or by).constant for by, modulus in cuts}
+        if self.signature.group_size or len(widths) != 1 or not (width := widths.pop()):
+            return None
+        again = copy.copy(self)
+        again.lanes, again.is_flat = int(width), any(by != ONE for by, _ in cuts)
+        if again.is_flat and "_L.y" in self.used:
+            return None
+        again.follow(op)
+        return again
 
     def _known(self, idle: set[str]) -> dict[str, Value]:
         known: dict[str, Value] = {path: number(value) for path, value in self.switches.items()}
@@ -60,12 +83,17 @@ class Reading:
             while type_ and type_.fields:
                 path, type_ = f"{path}.{type_.fields[-1].name}", type_.fields[-1].type
             known[path] = Pointer(name, ZERO, type_.element if type_ else None)
-        fixed = self.signature.group_size
-        for axis, extent in zip("xyz", [*fixed, 1, 1] if fixed else [0, 0, 0], strict=False):
-            size = known[f"_S.{axis}"] = number(extent) if extent else symbol(f"_S.{axis}")
-            lane = known[f"_L.{axis}"] = ZERO if extent == 1 else symbol(f"_L.{axis}")
-            group = known[f"_W.{axis}"] = ZERO if f"_W.{axis}" in idle else symbol(f"_W.{axis}")
-            known[f"_G.{axis}"] = group * size + lane
+        fixed = self.signature.group_size or ([self.lanes] if self.is_flat else [])
+        for axis, extent in zip("xyz", [*fixed, 1, 1] if fixed else [self.lanes, 0, 0], strict=False):
+            size = number(extent) if extent else symbol(f"_S.{axis}")
+            lane = ZERO if extent == 1 else symbol(f"_L.{axis}")
+            if self.is_flat and axis == "x":
+                size, lane = size * symbol("_S.y"), size * symbol("_L.y") + lane
+            group = ZERO if f"_W.{axis}" in idle else symbol(f"_W.{axis}")
+            ids = {"_S": size, "_L": lane, "_W": group, "_G": group * size + lane}
+            known |= {f"{name}.{axis}": value for name, value in ids.items()}
+        if subgroup := self.language.frontend.subgroup_size:
+            known[subgroup[0]] = number(subgroup[1])
         return known
 
     def _idle_axes(self) -> set[str]:
@@ -111,19 +139,9 @@ class Reading:
     def holds_integers(self, buffer: str) -> bool:
         return (self.dtype(buffer) or "").startswith(("i", "u"))
 
-    @cached_property
-    def code(self) -> str:
-        """The code that can run, with a space between its tokens."""
-        return " ".join(self.trace.words) if self.followed else self.source.expanded
-
     def contains(self, pattern: str) -> bool:
         """Search the code that can run. An empty pattern finds nothing."""
         return bool(pattern and re.search(pattern, self.code))
-
-    @cached_property
-    def used(self) -> frozenset[str]:
-        """The ids, scalars and arrays that have an effect."""
-        return frozenset().union(*(value.sources for value in self.trace.used))
 
     def uses(self, path: str) -> bool:
         """Say whether a scalar has an effect, by itself or as part of a struct or vector that is taken whole."""

@@ -10,20 +10,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from gpudiff.languages.frontend import Outline
 from gpudiff.languages.syntax import Tokens, statements
 from gpudiff.tools.scaffold.expressions import Expressions, Pointer, Value
-from gpudiff.tools.scaffold.polynomial import (
-    ZERO,
-    Polynomial,
-    symbol,
-    unknown,
-)
+from gpudiff.tools.scaffold.polynomial import ZERO, Polynomial, symbol, unknown
 
 
 class Trace(Expressions):
     """Runs an entry point's statements. Raises ValueError, IndexError or RecursionError if it cannot follow them."""
 
-    def __init__(self, outline: Outline, known: Mapping[str, Value], scalars: Collection[str]) -> None:
-        super().__init__(outline, known, scalars)
-        self.shared: dict[str, list[Polynomial]] = {}  # the lengths of arrays in the group's memory
+    def __init__(self, outline: Outline, known: Mapping[str, Value], scalars: Collection[str], lanes: int = 0) -> None:
+        super().__init__(outline, known, scalars, lanes)
         self._declared: set[str] = set()  # in this block
         self._loops = 0
         for _, constant in statements(outline.constants):

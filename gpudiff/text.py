@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return _CI_COMMAND.sub(lambda match: match[0][:-1] + _spelt_out(match[0][-1]), text)
 
 
+def printable_line(text: str) -> str:
+    """As `printable`, for a text that must stay on one line."""
+    return printable(text.replace("\n", _spelt_out("\n")))
+
+
 def _spelt_out(character: str) -> str:
     return f"\\x{ord(character):02x}"
 

@@ -37,7 +37,7 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class NotJudgedWarning(UserWarning):
-    """Some elements have no budget, so a pass says nothing about them."""
+    """A pass says nothing about some elements, which have no budget, or some checks, which were skipped."""
 
 
 @dataclass(frozen=True)

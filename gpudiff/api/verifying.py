@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import logging
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ import click
 
 from gpudiff.api.arguments import Function, Precision, checked_model, op_of
 from gpudiff.api.examples import EXAMPLE, Freedom, Layout, Size, Values, case_of
+from gpudiff.api.judging import NotJudgedWarning
 from gpudiff.api.pairing import Pair, require_usable
 from gpudiff.api.running import Run, run_of
 from gpudiff.backends.launching import Buffers, Changes
@@ -82,7 +84,8 @@ def verify(
     size, or over its range or list in `sizes`. `layouts` says which strides the kernel takes, and `values` restricts
     an input. `gradients` checks the backward pass too. `only` replays one check.
 
-    The result is true for a pass. Any other is also logged, with its report. A bad call raises UserError.
+    The result is true for a pass. Any other is also logged, and one with skips gives a warning.
+    A bad call raises UserError.
     """
     began, options = time.monotonic(), Options(only=only, seed=seed, effort=effort)
     caller = inspect.stack(0)[1]
@@ -103,6 +106,8 @@ def verify(
     run = Verified(**vars(run_of(results)), report=_report(results, pair, options))
     if not run:
         _log.warning("%s", run)
+    elif any(check.status == "skip" for check in results.checks):  # `assert verify(...)` would hide it
+        warnings.warn(str(run), NotJudgedWarning, stacklevel=2)
     return run
 
 

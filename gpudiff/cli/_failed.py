@@ -2,13 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from gpudiff.backends.releases import install_all
 from gpudiff.case import find_cases
 from gpudiff.engine import Options
 from gpudiff.errors import Exit, UserError
@@ -27,10 +28,8 @@ def request(paths: Sequence[Path], options: Options, out: Path) -> tuple[tuple[P
         raise UserError(f"there is no earlier run in {out}; run without --failed, or name its folder with --out")
     last = load(out / "results.json")
     inputs = Path(last.selection.inputs) if last.selection.inputs else None
-    for name, then in {"seed": last.seed, "effort": last.effort, "inputs": inputs}.items():
-        is_given = click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
-        if is_given and getattr(options, name) != then:
-            raise UserError(f"--failed repeats the last run, which had another --{name}; leave out one of the two")
+    if option := next(_other_options(options, last, inputs), None):
+        raise UserError(f"--failed repeats the last run, which had another --{option}; leave out one of the two")
 
     files = {file.stem: file for file in find_cases(paths)} if paths else {c.name: Path(c.path) for c in last.cases}
     devices = select_devices(options.devices, [device.id for device in last.devices])
@@ -54,6 +53,18 @@ def request(paths: Sequence[Path], options: Options, out: Path) -> tuple[tuple[P
         "dims": {},
         "releases": sorted({device.release for device in last.devices if device.release and device.id in used}),
     }
+
+
+def _other_options(options: Options, last: Results, inputs: Path | None) -> Iterator[str]:
+    """Names the options of this command that ask for what the last run did not check."""
+    for name, then in {"seed": last.seed, "effort": last.effort, "inputs": inputs}.items():
+        is_given = click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+        if is_given and getattr(options, name) != then:
+            yield name
+    if options.dims and not any(check.node and options.dims.items() <= check.point.items() for check in last.checks):
+        yield "dim"
+    if any(release.requirement not in last.selection.releases for release in install_all(options.releases)):
+        yield "with"
 
 
 def _why_none(last: Results, failures: list[Check]) -> str:

@@ -24,7 +24,7 @@ from gpudiff.filters import EFFORTS
 from gpudiff.formats import Array
 from gpudiff.models.capture import NotCaptured, Rejected, Runtime, capture
 from gpudiff.models.file import ModelFile
-from gpudiff.models.inputs import draw, read_inputs
+from gpudiff.models.inputs import draw, read_inputs, require_drawable
 from gpudiff.models.load import staged
 from gpudiff.models.outputs import control
 from gpudiff.models.overflow import blame_overflows
@@ -60,6 +60,8 @@ def planned(case: ModelCase, scratch: Path, options: Options) -> tuple[ModelFile
         if options.dims.get(axis) != sizes[axis]:
             raise UserError(f"the inputs set '{axis}' to {sizes[axis]}, so it cannot be chosen", Place(str(file)))
     chosen = points(case, model, sizes | dict(options.dims), options.effort)
+    for point in chosen:
+        require_drawable(model, point, given, case.sweep_place)
     for kernel in [] if options.again else case.kernels:  # `--failed` has narrowed the sweep
         # The command's own sizes or effort may leave a runtime out, but the case must not.
         others = (point for effort in EFFORTS for point in points(case, model, {} if options.inputs else sizes, effort))
@@ -97,7 +99,9 @@ class ModelChecker:
         model, given, setups = planned(case, self.cleanup.enter_context(_scratch()), self.options)
         taken = [s.point for s in setups if any(not ModelScope(s.point).unmet(k.where) for k in case.kernels)]
         dropped = [] if self.options.dims else left_out(case, taken)
-        self.results.cases.append(CaseEntry(case.name, str(case.path), "model", case.title, case.origin, dropped))
+        lacking = [value.name for value in model.inputs if value.name not in given] if given else []
+        entry = CaseEntry(case.name, str(case.path), "model", case.title, case.origin, dropped, lacking)
+        self.results.cases.append(entry)
         swept = dataclasses.replace(case, sweep={axis: [] for axis in setups[0].point} | case.sweep)
         self.results.kernels += [kernel_entry(swept, kernel, setups) for kernel in kernels]
         pairs = [(kernel, device) for kernel in kernels for device in devices if device.backend == kernel.backend]
@@ -122,7 +126,7 @@ class ModelChecker:
         kernel: Kernel,
         device: DeviceInfo,
     ) -> str | None:
-        """Returns None if the model ran. Else the runtime's error, which is empty where the inputs are not in doubt."""
+        """Runs and judges the model once. If it did not run, returns the runtime's error, or "" for a skip."""
         supervisor, precision = self.session.workers.supervisors[device.id], declared(kernel, ModelScope(setup.point))
         seconds, done = self.options.timeout or _SECONDS, self._done + len(model.nodes)
         runtime = Runtime(

@@ -99,6 +99,8 @@ class Rules:
             if self.entry.seed is not None and not self.same_seed:
                 redrawn = ", as the baseline's release of gpudiff drew other numbers"
                 message += redrawn if self.redrawn else f", so run with --seed {self.entry.seed} to be sure"
+        elif kind == "coverage lost" and self.redrawn and not self.entry.coverage:
+            message += "; the baseline is from an older gpudiff, which chose other checks"
         return Change(kind, message, self.kernel, self.device, check)
 
     def failures(self) -> Iterator[Change]:

@@ -1,5 +1,6 @@
 """A model's inputs: the user's, or sensible ones that we draw."""
 
+import math
 import zipfile
 import zlib
 from collections import defaultdict
@@ -15,7 +16,9 @@ from gpudiff.formats import Array, Shape
 from gpudiff.models.file import ModelFile
 from gpudiff.models.nodes import all_graphs
 from gpudiff.models.points import axes_of, dtype_of, past_length, shapes_at
+from gpudiff.plan.scope import MAX_TENSOR_BYTES
 
+_NOT_NPZ = "this is not an .npz file of numbers, as numpy.savez writes"
 _KEEP_VALUES = {"Reshape", "Cast", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Slice", "Expand", "Transpose"}
 _LOOKUPS = {"Gather": (1, 0), "GatherBlockQuantized": (1, 0), "EmbedLayerNormalization": (0, 2)}  # indices, table
 
@@ -43,6 +46,15 @@ def draw(model: ModelFile, point: Point, seed: int, given: Mapping[str, Array]) 
             values = rng.integers(tables.get(value.name, 256 if dtype.itemsize == 1 else 2), size=shape)
         arrays[value.name] = np.asarray(values).astype(dtype)
     return arrays
+
+
+def require_drawable(model: ModelFile, point: Point, given: Mapping[str, Array], place: Place) -> None:
+    """Refuses sizes at which an input would be over the limit for a tensor."""
+    shapes = shapes_at(model, point)
+    for value in (value for value in model.inputs if value.name not in given):
+        if math.prod(shape := shapes[value.name]) * dtype_of(value).itemsize > MAX_TENSOR_BYTES:
+            limit = f"over the limit of {MAX_TENSOR_BYTES >> 30} GiB for a tensor"
+            raise UserError(f"the input '{value.name}' would have the shape {list(shape)}, which is {limit}", place)
 
 
 def _mask(shape: Shape, padded: bool) -> Array:
@@ -81,15 +93,21 @@ def read_inputs(model: ModelFile, path: Path) -> tuple[dict[str, Array], dict[st
     place, values = Place(str(path)), {value.name: value for value in model.inputs}
     try:
         with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:
-            arrays = {name: np.asarray(file[name]) for name in file}
+            arrays = dict(file)
     except OSError as error:
         raise UserError(f"cannot read the inputs: {error.strerror or error}", place) from None
+    except MemoryError as error:
+        raise UserError(f"cannot read the inputs: {error}", place) from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"this is not an .npz file of numbers, as numpy.savez writes: {error}", place) from None
+        raise UserError(f"{_NOT_NPZ}: {error}", place) from None
+    if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise UserError(f"{_NOT_NPZ}: it holds {'other files' if arrays else 'no array'}", place)
     sizes: dict[str, int] = {}
     for name, array in arrays.items():
         if name not in values:
-            raise UserError(f"the model has no input '{name}'{suggest(name, values)}", place)
+            advice = f". Save each array by name, as in numpy.savez(file, {next(iter(values), 'x')}=...)"
+            advice = advice if name == "arr_0" else ""
+            raise UserError(f"the model has no input '{name}'{suggest(name, values)}{advice}", place)
         axes = axes_of(values[name])
         fits = len(axes) == array.ndim and all(
             isinstance(a, str) or a == n for a, n in zip(axes, array.shape, strict=True)

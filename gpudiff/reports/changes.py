@@ -10,7 +10,7 @@ from gpudiff.reports.findings import ranked, replay
 from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
 from gpudiff.results.summary import summarise
-from gpudiff.text import printable
+from gpudiff.text import printable_line
 
 if TYPE_CHECKING:
     from gpudiff.gate import GateResult
@@ -26,9 +26,9 @@ def print_comparison(comparison: "GateResult", results: Results) -> None:
         kind, blocks = changes[0].kind, changes[0].blocks
         label = click.style(f"{kind.upper() if blocks else kind:<14}", fg="red" if blocks else None, bold=blocks)
         for change in changes if blocks else changes[:SHOWN]:
-            click.echo(f"{label}{_line(str(change))}")
+            click.echo(f"{label}{printable_line(str(change))}")
             if blocks and change.check:
-                click.echo(f"{'':<14}{_line(replay(results, change.check))}")
+                click.echo(f"{'':<14}{printable_line(replay(results, change.check))}")
         if not blocks and changes[SHOWN:]:
             click.echo(f"{label}and {len(changes) - SHOWN:,} more")
     click.secho(f"{comparison.headline}.", fg="red" if comparison.exit_code else "green", bold=True)
@@ -38,10 +38,6 @@ def print_comparison(comparison: "GateResult", results: Results) -> None:
 
 def print_update(accepted: Iterable[Finding], dropped: Iterable[str]) -> None:
     for change in accepted:
-        click.echo(_line(f"accepted  {change.kind}: {change}"))
+        click.echo(printable_line(f"accepted  {change.kind}: {change}"))
     for entry in dropped:
-        click.echo(_line(f"dropped   {entry}"))
-
-
-def _line(text: str) -> str:
-    return printable(text).replace("\n", " ")
+        click.echo(printable_line(f"dropped   {entry}"))

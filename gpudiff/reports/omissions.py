@@ -23,9 +23,11 @@ def omissions(results: Results, rows: Sequence[Row]) -> list[str]:
             lines += _unjudged_nodes(f"{row.name} on {device}", cell)
         elif row.verdict == "pass" and cell.unproven:
             lines.append(f"{row.name} on {device}: {cell.unproven}")
-    for case in results.cases:
-        if case.left_out and any(row.kernel.case == case.name for row in rows):
+    for case in (case for case in results.cases if any(row.kernel.case == case.name for row in rows)):
+        if case.left_out:
             lines.append(f"{case.path}: not checked, as `where` leaves out {some(case.left_out)}")
+        if case.drawn:
+            lines.append(f"{case.path}: the given inputs lack {some(case.drawn)}, so those were drawn at random")
     names_by_gap: dict[str, list[str]] = {}
     for row in rows:
         for gap in (*_small_sweep(results, row), *kernel_gaps(row)):

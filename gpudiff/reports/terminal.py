@@ -13,7 +13,7 @@ from gpudiff.results.harm import Harm, most_harmful
 from gpudiff.results.model import Incident, Measured, Results
 from gpudiff.results.summary import FINDINGS, Cell, Row, Verdict, replay_command, summarise
 from gpudiff.results.wording import NOT_CAUGHT, commonest_reason, easiest, failure_tally, first_line, where, why_weak
-from gpudiff.text import count, printable
+from gpudiff.text import count, printable, printable_line
 
 _COLOURS = {"pass": "green", "caught": "cyan", "fail": "red", "missed": "red", "weak": "yellow", "unchecked": "yellow"}
 _OUTCOMES: dict[Verdict, str] = {
@@ -35,7 +35,7 @@ def print_results(results: Results, out: Path, note: str | None = None) -> None:
     parts += findings(results, rows, partial(replay_command, results))
     parts += [_most_harmful(results, rows)]
     # These come last, where even a glance at a green run finds them.
-    unchecked = [_styled(printable(line), "unchecked") for line in unchecked_kernels(results, rows)]
+    unchecked = [_styled(printable_line(line), "unchecked") for line in unchecked_kernels(results, rows)]
     parts += [[_styled(note, "weak")] if note else [], [*_totals(results, rows, out), *unchecked]]
     click.echo("\n\n".join("\n".join(lines) for lines in parts if lines))
 
@@ -51,10 +51,10 @@ def preview_lines(results: Results, seconds: float) -> Iterator[str]:
             place = (
                 f" at {where(check)}" if (cell.failures or len(cell.checks) == 1) and check.reason != "compile" else ""
             )
-            yield f"{seconds:4.1f} s  {_styled(text, verdict)} {_title(row)} on {printable(device + place)}"
+            yield f"{seconds:4.1f} s  {_styled(text, verdict)} {_title(row)} on {printable_line(device + place)}"
             if verdict == "fail":
                 yield from (
-                    f"        {printable(line)}" for line in (check.message or "").splitlines()[:_PREVIEW_LINES]
+                    f"        {printable_line(line)}" for line in (check.message or "").splitlines()[:_PREVIEW_LINES]
                 )
 
 
@@ -64,11 +64,11 @@ def findings(results: Results, rows: list[Row], replay: notes.Replay) -> list[li
     for row in rows:
         if row.verdict in ("missed", "weak"):
             weakness = f"{why_weak(row.cells.values())}: {commonest_reason(row, 'weak')}"
-            why = NOT_CAUGHT if row.verdict == "missed" else printable(weakness)
+            why = NOT_CAUGHT if row.verdict == "missed" else printable_line(weakness)
             parts.append([f"{_styled(row.verdict.upper(), row.verdict)} {_title(row)}: {why}"])
     omitted = [*omissions(results, rows), *unused_requests(results, rows)]
     parts.append([_incident(incident) for incident in results.incidents])
-    return [*parts, [click.style(printable(line), fg="yellow") for line in omitted]]
+    return [*parts, [click.style(printable_line(line), fg="yellow") for line in omitted]]
 
 
 def _by_harm(results: Results, rows: list[Row]) -> list[tuple[Row, Cell, Harm]]:
@@ -82,7 +82,7 @@ def _most_harmful(results: Results, rows: list[Row]) -> list[str]:
     """Name the first notes again, where so many follow that they have scrolled away."""
     if len(failing := _by_harm(results, rows)) <= _NOTES_IN_VIEW:
         return []
-    lines = [f"  {_title(row)} on {printable(h.check.device)}: {h.words}" for row, _, h in failing[:_LISTED]]
+    lines = [f"  {_title(row)} on {printable_line(h.check.device)}: {h.words}" for row, _, h in failing[:_LISTED]]
     return [_styled("Most harmful:", "fail"), *lines]
 
 
@@ -91,7 +91,7 @@ def _styled(text: str, verdict: str) -> str:
 
 
 def _title(row: Row) -> str:
-    return printable(f"{row.kernel.case} / {row.kernel.name}")
+    return printable_line(f"{row.kernel.case} / {row.kernel.name}")
 
 
 def _cell(cell: Cell | None, measured: str | None) -> tuple[str, str]:
@@ -123,7 +123,7 @@ def _shown_precision(row: Row) -> dict[str, Measured]:
 
 def _table(results: Results, rows: list[Row]) -> list[str]:
     devices = [device.id for device in results.devices if any(device.id in row.cells for row in rows)]
-    grid = [[("kernel", "head"), *((printable(device), "head") for device in devices)]]
+    grid = [[("kernel", "head"), *((printable_line(device), "head") for device in devices)]]
     for row in rows:
         measured = _shown_precision(row)
         grid.append([(_title(row), "-"), *(_cell(row.cells.get(id_), measured.get(id_)) for id_ in devices)])
@@ -142,9 +142,9 @@ def _caught(rows: list[Row]) -> list[str]:
     for row in rows:
         if row.verdict == "caught":
             check = easiest(check for cell in row.cells.values() for check in cell.failures)
-            lines.append(f"  {_title(row)}: {printable(first_line(check.message))}")
+            lines.append(f"  {_title(row)}: {printable_line(first_line(check.message))}")
             if row.kernel.note:
-                lines.append(click.style(f"      {printable(row.kernel.note)}", dim=True))
+                lines.append(click.style(f"      {printable_line(row.kernel.note)}", dim=True))
     return [_styled("Caught, as expected:", "caught"), *lines] if lines else []
 
 
@@ -153,14 +153,13 @@ def _deserves_note(results: Results, cell: Cell) -> bool:
 
 
 def _note(results: Results, row: Row, device: str, cell: Cell, replay: notes.Replay) -> list[str]:
-    lines = [
-        f"{_styled(cell.verdict.upper(), cell.verdict)} {_title(row)} on {printable(device)}: {failure_tally(cell)}"
-    ]
+    verdict = _styled(cell.verdict.upper(), cell.verdict)
+    lines = [f"{verdict} {_title(row)} on {printable_line(device)}: {failure_tally(cell)}"]
     for entries in notes.paragraphs(results, cell, replay):
         if len(lines) > 1:
             lines.append("")
         for label, texts in entries:
-            lines += [f"  {'' if i else label:13} {printable(text)}" for i, text in enumerate(texts)]
+            lines += [f"  {'' if i else label:13} {printable_line(text)}" for i, text in enumerate(texts)]
     return lines
 
 
@@ -184,4 +183,4 @@ def _totals(results: Results, rows: list[Row], out: Path) -> list[str]:
     lines = [] if results.complete else [_styled("Interrupted: these results are partial.", "weak")]
     if verdicts["fail"]:
         lines.append("To export a failure, give its replay arguments to `gpudiff repro --out DIR`.")
-    return [*lines, f"Kernels: {tally}. {scale}.", printable(f"Report: {out / 'report.html'}")]
+    return [*lines, f"Kernels: {tally}. {scale}.", printable_line(f"Report: {out / 'report.html'}")]

@@ -52,6 +52,7 @@ class CaseEntry(Struct):
     title: str = ""
     origin: str = ""
     left_out: list[str] = []  # listed values and points that `where` keeps from every kernel
+    drawn: list[str] = []  # of a model that was given some of its inputs: the others
 
 
 class KernelEntry(Struct):

@@ -60,6 +60,7 @@ def load(path: Path) -> Results:
 def load_versioned(path: Path, type_: type[Contents], noun: str, key: str, version: int) -> Contents:
     """Read a JSON file of ours. Its version, under `key`, is checked first, to tell another format from damage."""
     place = Place(str(path))
+    text = ""
     try:
         text = path.read_text(encoding="utf-8-sig")
         header = msgspec.json.decode(text, type=msgspec.defstruct("Header", [(key, int)]))
@@ -68,5 +69,10 @@ def load_versioned(path: Path, type_: type[Contents], noun: str, key: str, versi
         return msgspec.json.decode(text, type=type_)
     except OSError as error:
         raise UserError(f"cannot read the {noun}: {error.strerror}", place) from None
+    except UnicodeDecodeError:
+        raise UserError(f"not a gpudiff {noun}: it is not UTF-8 text", place) from None
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise UserError(f"not a gpudiff {noun}: {error}", place) from None
+        why = "it holds a merge conflict" if "\n<<<<<<< " in f"\n{text}" else error
+        if at := re.search(r"\(byte (\d+)\)$", str(error)):
+            place = place._replace(line=text.encode().count(b"\n", 0, int(at[1])) + 1)
+        raise UserError(f"not a gpudiff {noun}: {why}", place) from None

@@ -19,10 +19,15 @@ def why_weak(cells: Iterable[Cell]) -> str:
 
 
 def where(check: Check) -> str:
-    point = " ".join(f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in check.point.items())
+    point = " ".join(f"{name}={_spelt(value)}" for name, value in check.point.items())
     layout = "" if check.layout == "dense" else f", {check.layout} views"
     inputs = f"{check.values} inputs{layout}"
     return f"{point}, {inputs}" if point else inputs
+
+
+def _spelt(value: object) -> object:
+    """Spells a sweep's value as a case file does."""
+    return str(value).lower() if isinstance(value, bool) else list(value) if isinstance(value, tuple) else value
 
 
 def some(names: Sequence[str], most: int = 8) -> str:

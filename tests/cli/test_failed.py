@@ -67,6 +67,8 @@ def test_what_it_cannot_repeat_is_no_pass(cli, first, write, wrong_if):
     for arguments, code, words in [
         (["--out", "elsewhere"], 2, "no earlier run in elsewhere"),
         (["--seed", 0], 2, "another --seed"),
+        (["--dim", "n=3"], 2, "another --dim"),
+        (["--with", "numpy==2"], 2, "not a runtime's package"),
         (["--baseline", "known.json"], 2, "cannot go with"),
         (["--effort", "fast"], 2, "not one of"),
         (["--device", "cuda"], 3, "select none"),

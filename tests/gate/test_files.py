@@ -11,6 +11,7 @@ from support import ROOT
 from support.synthetic import Workspace, invoke, results, sweep
 
 from gpudiff.gate import load_baseline, locked, save_baseline
+from gpudiff.reports.terminal import print_results
 from gpudiff.results.model import Selection
 from gpudiff.results.store import REPLAY, UNFINISHED, prepare_folder, save
 
@@ -95,3 +96,23 @@ def test_an_update_waits_for_another(work, cli):
         save_baseline(mine, work.baseline)
     assert other.result().code == 0
     assert set(load_baseline(work.baseline).kernels["sum/tree"]) == {"opencl:pocl", "opencl:gpu", "opencl:third"}
+
+
+@pytest.mark.parametrize(
+    ("inserted", "message"),
+    [("<<<<<<< HEAD\n", "it holds a merge conflict"), ("// ours\n", "JSON is malformed")],
+)
+def test_a_damaged_baseline_is_refused_with_its_line(work, inserted, message):
+    work.baseline.write_text(work.baseline.read_text().replace('"drivers"', inserted + '"drivers"'))
+    outcome = work.gate(results(sweep()))
+    assert outcome.exit_code == 2 and f"baseline.json:4: not a gpudiff baseline: {message}" in outcome.output
+
+
+def test_checks_that_an_older_release_chose_are_not_blamed_on_the_case(work):
+    assert "older gpudiff" in work.gate(results(sweep(sizes=range(1, 20)), draws=9)).output
+    assert "older gpudiff" not in work.gate(results(sweep(sizes=range(1, 20)))).output
+
+
+def test_a_name_cannot_start_a_line_of_its_own(work, capsys):
+    print_results(results(sweep([3], kernel="k\nKernels: 1 passed")), work.folder)
+    assert "\nKernels: 1 passed" not in capsys.readouterr().out

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -177,3 +178,32 @@ def test_external_data_must_lie_in_the_models_folder(external, tmp_path, way):
     (inner / "m.onnx").write_bytes(proto.SerializeToString())
     with pytest.raises(UserError, match="outside the model's folder"):
         staged(inner / "m.onnx", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [({}, "it holds no array"), ({"archive/data.pkl": b"."}, "it holds other files"), ({"x.npy": None}, "allocate")],
+)
+def test_a_zip_file_that_holds_no_inputs(run, model, tmp_path, members, message):
+    with zipfile.ZipFile(tmp_path / "in.npz", "w") as archive:
+        for name, data in members.items():
+            with archive.open(name, "w") as file:
+                header = {"descr": "<f4", "fortran_order": False, "shape": (10**15,)}
+                file.write(data) if data else np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(UserError, match=f"in.npz: .*{message}"):
+        run(model, devices=[CPU], inputs=tmp_path / "in.npz")
+
+
+def test_a_size_over_the_limit_is_refused_before_anything_is_drawn(run, model):
+    with pytest.raises(UserError, match="over the limit of 4 GiB"):
+        run(model, devices=[CPU], dims={"batch": 999_999_999})
+
+
+def test_inputs_that_were_not_given_are_named(cli, tmp_path):
+    save_model(tmp_path / "m.onnx", "m (float[2] a, float[2] b) => (float[2] y) { y = Add(a, b) }")
+    np.savez(tmp_path / "in.npz", a=normal(2))
+    assert "lack b, so those were drawn" in cli("run", "m.onnx", "--inputs", "in.npz", "--device", CPU).output
+
+
+def test_mutate_says_that_it_leaves_a_model_out(cli, model):
+    assert "Not mutated, as it has no source to compile: encoder/onnxruntime" in cli("mutate", model).output

@@ -6,11 +6,12 @@ const kernelGap = (kernel, why) => ({ state: "unchecked", kernel, checks: [], wh
 
 // What the plan leaves out, on every device.
 function planGaps(kernel) {
-  const { left_out: leftOut } = kernel.case;
+  const { left_out: leftOut, drawn } = kernel.case;
   const wasQuick = data.runs.some(({ effort }) => effort === "quick");
   const remedy = wasQuick ? "`--effort quick` does not try to" : "Widen the sweep, or leave out `max`";
   const reasons = [
     leftOut.length > 0 && `The case's \`where\` leaves out ${leftOut.join(", ")}`,
+    drawn.length > 0 && `The given inputs lack ${drawn.join(", ")}, so those were drawn at random`,
     kernel.uncrossed.length > 0 && `No check goes beyond ${kernel.uncrossed.join(" or ")}. ${remedy}`,
   ];
   return present(reasons).map((why) => kernelGap(kernel, why));

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpudiff.case import Case, Kernel, load_cases
+from gpudiff.case import BaseCase, Case, Kernel, load_cases
 from gpudiff.engine import Options, Session
 from gpudiff.engine.run import Progress, chosen_devices, searched
 from gpudiff.engine.tasks import tasks
@@ -58,9 +58,10 @@ def mutate(
 ) -> Score:
     """Mutates the kernels at these paths. `options.seed` chooses the sample of `limit` mutants, and the numbers."""
     began, score = time.monotonic(), Score()
-    cases = [case for case in load_cases(searched(paths)) if isinstance(case, Case)]  # a model has no source
-    require_kernels(options.keyword, [f"{case.name}/{kernel.name}" for case in cases for kernel in case.kernels])
-    cases = [dataclasses.replace(case, kernels=list(_mutable(case, options, score))) for case in cases]
+    loaded = load_cases(searched(paths))
+    require_kernels(options.keyword, [f"{case.name}/{kernel.name}" for case in loaded for kernel in case.kernels])
+    mutable = {case: list(_mutable(case, options, score)) for case in loaded}
+    cases = [dataclasses.replace(case, kernels=kernels) for case, kernels in mutable.items() if isinstance(case, Case)]
     try:
         with contextlib.closing(SessionPool(options, {k.backend for case in cases for k in case.kernels})) as pool:
             _run(pool, cases, limit, score, progress)
@@ -71,7 +72,7 @@ def mutate(
     return score
 
 
-def _mutable(case: Case, options: Options, score: Score) -> Iterator[Kernel]:
+def _mutable(case: BaseCase, options: Options, score: Score) -> Iterator[Kernel]:
     for kernel in case.kernels:
         if not selects_kernel(options.keyword, case.name, kernel.name):
             continue
@@ -131,4 +132,6 @@ def _subjects(pool: SessionPool, cases: list[Case], score: Score) -> Iterator[Su
             yield from (Subject(case, kernel, device, list(in_batches(own))) for device, own in work if own)
             if not any(own for _, own in work):
                 remedy = f" ({missing[kernel.backend]})" if kernel.backend in missing else ""
-                score.left_out[f"{case.name}/{kernel.name}"] = f"it has no device{remedy}"
+                has_device = any(device.backend == kernel.backend for device in devices)
+                why = "its devices get none of its checks" if has_device else f"it has no device{remedy}"
+                score.left_out[f"{case.name}/{kernel.name}"] = why

@@ -115,7 +115,8 @@ def test_values_restrict_an_input():
 
 def test_sizes_that_the_reference_refuses_are_skipped_and_named():
     conv = nn.Conv1d(2, 3, 5)
-    run = gpudiff.verify(conv, conv, torch.randn(1, 2, 9), shapes={"input": "_, _, L"}, effort="quick")
+    with pytest.warns(gpudiff.NotJudgedWarning, match="Skipped"):
+        run = gpudiff.verify(conv, conv, torch.randn(1, 2, 9), shapes={"input": "_, _, L"}, effort="quick")
     assert run and "the reference cannot take these inputs" in str(run)
 
 

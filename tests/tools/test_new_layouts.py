@@ -59,6 +59,19 @@ KERNELS = {
         }""",
         ["n: {min: 8, multiple_of: 8}", "x: {shape: [n], dtype: f16}"],
     ),
+    "log_softmax.cl": (
+        """
+        kernel void k(global const float *x, global float *y, int B, int T, int C) {
+          typedef struct { float top, sum; } Unused;
+          int row = get_global_id(0);
+          if (row >= B * T) return;
+          float top = -INFINITY, sum = 0;
+          for (int c = 0; c < C; c++) top = fmax(top, x[row * C + c]);
+          for (int c = 0; c < C; c++) sum += exp(x[row * C + c] - top);
+          for (int c = 0; c < C; c++) y[row * C + c] = x[row * C + c] - top - log(sum);
+        }""",
+        ["B: 1", "T: rows"],
+    ),
     "neg.cl": (
         """
         kernel void k(global const float4 *in, int in_offset, global float4 *out, int out_offset, int quads) {

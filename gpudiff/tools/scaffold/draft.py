@@ -213,6 +213,6 @@ class Draft:
         note = f"{type_.name if type_ else ''}: a number or an expression" if TODO in values else ""
         if values != [name]:
             value = values[0] if path in kernel.scalars else _listed(values)
-            if values == ["0"]:
+            if values in (["0"], ["1"]):
                 note = _ONE_VALUE if kernel.uses(path) else "unused"
             yield _line(indent, name, value, note)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.axes import GATHERED, INNER, Axes
-from gpudiff.tools.scaffold.polynomial import ONE, ZERO, Polynomial, number, product_of, symbol
+from gpudiff.tools.scaffold.polynomial import ONE, ZERO, Polynomial, number, product_of, sources, symbol
 from gpudiff.tools.scaffold.reading import Reading, Unclear
 from gpudiff.tools.scaffold.shapes import UNIT, Fit, fits, is_elementwise
 
@@ -80,8 +80,20 @@ class Geometry:
                     raise Unclear(f"its sizes and strides do not fit those of {self.op.name}")
             elif len(free) == 1 and (value := right.over(known)) and value.symbols and free[0] in self.kernel.integers:
                 self.sizes[free[0]] = value
+            elif len(free) > 1 and self._only_as_product(free):  # such as batch * tokens for the rows
+                self.sizes |= dict.fromkeys(free[:-1], ONE)
+                pending.append((left, right))
             else:
                 raise Unclear(f"it is not clear what {free[0]} is")
+
+    def _only_as_product(self, paths: list[str]) -> bool:
+        """Say whether the kernel uses these parameters only multiplied together, so that one can stand for all."""
+        trace, wanted = self.kernel.trace, set(paths)
+        values = [*trace.comparisons, *(access.at.address for access in trace.accesses)]
+        products = [product for value in values for product, _ in value.terms]
+        hidden = {name for product in products for part in product if part not in wanted for name in sources(part)}
+        together = all(wanted <= {*product} or wanted.isdisjoint(product) for product in products)
+        return together and wanted <= {*self.kernel.integers} and wanted.isdisjoint(hidden)
 
     def _is_wrong_pitch(self, pitch: Polynomial, right: Polynomial) -> bool:
         """Say whether a matrix's pitch is another of M, N and K. That is a fault, which the case should find."""

@@ -57,6 +57,8 @@ class Trace(Expressions):
                 self._returned += [self._condition()] if conditional else [self._value(self._expression())]
             self._need(";")
             self._left = not conditional
+        elif word in ("using", "typedef", "static_assert"):
+            self._i = self._code.until(self._i, ";") + 1
         elif word in self._outline.functions and following == "<":  # a template's call, and no type
             self._effects(";")
         elif word.isidentifier() and (following.isidentifier() or following in ("*", "&", "<")):

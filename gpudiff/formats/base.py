@@ -60,6 +60,11 @@ class DType:
         return 8 * self.itemsize
 
     @property
+    def is_wide_integer(self) -> bool:
+        """Whether it is an integer of over 8 bits, whose ordinary values are only a small part of its range."""
+        return False
+
+    @property
     def has_infinity(self) -> bool:
         return self.is_float
 

@@ -19,10 +19,14 @@ class Integer(DType):
         codes = 2**self.bits
         return (-codes // 2, codes // 2 - 1) if self.numpy.kind == "i" else (0, codes - 1)
 
+    @property
+    def is_wide_integer(self) -> bool:
+        return self.itemsize > 1
+
     def draw(self, rng: "np.random.Generator", shape: Shape, low: float, high: float) -> Array:
         bounded = math.isfinite(high - low)
         low, high = max(low, self.limits[0]), min(high, self.limits[1])
-        if self.itemsize > 1 and not bounded:
+        if self.is_wide_integer and not bounded:
             low, high = max(low, min(high, 0) - _MODEST), min(high, max(low, 0) + _MODEST)
         if math.prod(shape) > _LARGE_TABLE or high > np.iinfo(np.int64).max:
             return rng.integers(math.ceil(low), math.floor(high), shape, self.numpy, endpoint=True)

@@ -13,7 +13,7 @@ from gpudiff.ops.special import by_sign, either, erf, widening
 Approximate = Literal["none", "tanh"]
 
 
-@op(independent=elementwise, patterns=extremes("x"))
+@op(independent=elementwise, patterns=extremes("x"), big="big")
 def relu(x: Array) -> Array:
     """max(x, 0)."""
     return np.maximum(x, 0)

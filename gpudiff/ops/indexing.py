@@ -50,19 +50,19 @@ def _scattered(data: Array, index: tuple[Any, ...], updates: Array, reduction: R
     return np.where(contested, np.nan, y) if contested.any() else y
 
 
-@op(inputs={"indices": _along_axis}, patterns=extremes("data"), tables=["data"], skips=True)
+@op(inputs={"indices": _along_axis}, patterns=extremes("data"), tables=["data"], skips=True, big="big")
 def gather(data: Array, indices: Array, axis: int = 0) -> Array:
     """The slices of an axis that the indices name."""
     return np.take(data, indices, axis)
 
 
-@op(inputs={"indices": _along_axis})
+@op(inputs={"indices": _along_axis}, big="big")
 def gather_elements(data: Array, indices: Array, axis: int = 0) -> Array:
     """For each index, the element at its own place, but at that index along `axis`."""
     return data[_elements(data, indices, axis)]
 
 
-@op(inputs={"indices": _coordinates})
+@op(inputs={"indices": _coordinates}, big="big")
 def gather_nd(data: Array, indices: Array, batch_dims: int = 0) -> Array:
     """The slices whose coordinates lie along the last axis of the indices."""
     batch = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]

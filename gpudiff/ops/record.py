@@ -30,6 +30,7 @@ class Op:
     work: Callable[..., Work] | None = None  # called like the function, but with the inputs' shapes
     reduces: bool = False  # it adds up many terms, and so gets the decisive patterns, as every user's op does
     skips: bool = False  # it may leave elements of an input unread, and so gets the `unread` pattern
+    big: str | None = None  # the pattern for the largest integers that it takes: a key of `patterns.BIG`
     stored_as: str | None = None  # an attr that names the output's dtype, where storing it is the op's only rounding
     tables: Collection[str] = ()  # inputs from which it only copies some elements, so the oracle reads no others
     file: str | None = None  # where a user's op is defined

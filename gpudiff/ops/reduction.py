@@ -25,7 +25,7 @@ def _kept(data: Array, axes: Over = None, axis: int | None = None, **_: Any) -> 
     return before(min(_axes(data, axes if axis is None else axis)), data=data)
 
 
-@op(independent=_kept, reduces=True)
+@op(independent=_kept, reduces=True, big="big-terms")
 def reduce_sum(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum over `axes`, by default all."""
     return data.sum(_axes(data, axes), keepdims=bool(keepdims))
@@ -37,13 +37,13 @@ def reduce_mean(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     return data.mean(_axes(data, axes), keepdims=bool(keepdims))
 
 
-@op(independent=_kept, patterns=extremes("data"))
+@op(independent=_kept, patterns=extremes("data"), big="big")
 def reduce_max(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The largest value over `axes`."""
     return data.max(_axes(data, axes), keepdims=bool(keepdims))
 
 
-@op(independent=_kept, patterns=extremes("data"))
+@op(independent=_kept, patterns=extremes("data"), big="big")
 def reduce_min(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The smallest value over `axes`."""
     return data.min(_axes(data, axes), keepdims=bool(keepdims))
@@ -64,7 +64,7 @@ def reduce_prod(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     return data.prod(_axes(data, axes), keepdims=bool(keepdims))
 
 
-@op(independent=_kept, reduces=True)
+@op(independent=_kept, reduces=True, big="big-terms")
 @widening
 def reduce_l1(data: Array, axes: Over = None, keepdims: bool = True) -> Array:
     """The sum of magnitudes over `axes`."""
@@ -93,7 +93,7 @@ def reduce_log_sum_exp(data: Array, axes: Over = None, keepdims: bool = True) ->
     return total if keepdims else total.squeeze(_axes(data, axes))
 
 
-@op(independent=rowwise, reduces=True)
+@op(independent=rowwise, reduces=True, big="big-terms")
 def cumsum(x: Array, axis: int = -1, exclusive: bool = False, reverse: bool = False) -> Array:
     """Running sums along an axis."""
     x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
@@ -112,19 +112,19 @@ def _best(data: Array, axis: int, keepdims: bool, last: bool | None, largest: bo
     return index if last else data.shape[axis] - 1 - index
 
 
-@op(independent=_kept, patterns=extremes("data"))
+@op(independent=_kept, patterns=extremes("data"), big="big")
 def argmax(data: Array, axis: int = 0, keepdims: bool = True, select_last_index: bool | None = None) -> Array:
     """Where the largest value is. Any of several equal ones is right, unless `select_last_index` is set."""
     return _best(data, axis, keepdims, select_last_index, largest=True)
 
 
-@op(independent=_kept, patterns=extremes("data"))
+@op(independent=_kept, patterns=extremes("data"), big="big")
 def argmin(data: Array, axis: int = 0, keepdims: bool = True, select_last_index: bool | None = None) -> Array:
     """Where the smallest value is. Any of several equal ones is right, unless `select_last_index` is set."""
     return _best(data, axis, keepdims, select_last_index, largest=False)
 
 
-@op(independent=rowwise, patterns=extremes("x"))
+@op(independent=rowwise, patterns=extremes("x"), big="big")
 def top_k(x: Array, k: int, axis: int = -1, largest: bool = True) -> tuple[Array, Array]:
     """The k largest values, best first, and their indices. Ties may come in any order."""
     require(0 <= k <= x.shape[axis], f"k is {k}, but the axis has {x.shape[axis]} elements")
@@ -132,7 +132,7 @@ def top_k(x: Array, k: int, axis: int = -1, largest: bool = True) -> tuple[Array
     return np.take_along_axis(x, indices, axis), indices
 
 
-@op(independent=rowwise, patterns=extremes("x"))
+@op(independent=rowwise, patterns=extremes("x"), big="big")
 def argsort(x: Array, axis: int = -1, descending: bool = False) -> Array:
     """The indices that sort an axis. Ties may come in any order."""
     return top_indices(x, x.shape[axis], axis, descending)

@@ -9,19 +9,19 @@ from gpudiff.ops.record import dtype_named, elementwise, op
 from gpudiff.patterns import Domain
 
 
-@op(independent=elementwise, patterns=extremes("x"))
+@op(independent=elementwise, patterns=extremes("x"), big="big")
 def abs_(x: Array) -> Array:
     """The magnitude of x."""
     return np.abs(x)
 
 
-@op(independent=elementwise, patterns=extremes("x"))
+@op(independent=elementwise, patterns=extremes("x"), big="big")
 def neg(x: Array) -> Array:
     """-x."""
     return -x
 
 
-@op(independent=elementwise, patterns=extremes("x"))
+@op(independent=elementwise, patterns=extremes("x"), big="big")
 def sign(x: Array) -> Array:
     """-1, 0 or 1."""
     return np.sign(x)
@@ -45,7 +45,7 @@ def round_(x: Array) -> Array:
     return np.rint(x)
 
 
-@op(independent=elementwise)
+@op(independent=elementwise, big="big-factors")
 def square(x: Array) -> Array:
     """x times x."""
     return x * x
@@ -135,13 +135,13 @@ def not_(x: Array) -> Array:
     return np.logical_not(x)
 
 
-@op(independent=elementwise, patterns=extremes("x"))
+@op(independent=elementwise, patterns=extremes("x"), big="big")
 def clip(x: Array, min: float | None = None, max: float | None = None) -> Array:
     """x held between `min` and `max`."""
     return np.clip(x, min, max)
 
 
-@op(independent=elementwise, inputs={"x": halves}, patterns=extremes("x"), stored_as="to")
+@op(independent=elementwise, inputs={"x": halves}, patterns=extremes("x"), stored_as="to", big="big")
 def cast(x: Array, to: str, saturate: bool | None = None, round_mode: Rounding = "nearest") -> Array:
     """x as the dtype `to`, which the output must have too. Floats go to integers by truncation.
 

@@ -9,8 +9,10 @@ from gpudiff.formats import F32, Array, DType, Minifloat
 from gpudiff.patterns.decisive import DECISIVE
 from gpudiff.patterns.draw import Domain, Draw
 from gpudiff.patterns.general import GENERAL, MASKS, NAN, ORDINARY, ROWWISE, SPECIAL, UNREAD
+from gpudiff.patterns.integers import BIG, big_integers
 
 __all__ = [
+    "BIG",
     "DECISIVE",
     "DRAWS",
     "GENERAL",
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 DRAWS = 3  # goes up whenever a seed gives other numbers, so that the gate does not take them for a baseline's
-PATTERNS = GENERAL | SPECIAL | DECISIVE
+PATTERNS = GENERAL | SPECIAL | DECISIVE | dict.fromkeys(BIG, Draw.normal)  # as floats get it
 
 
 def generate(draw: Draw, domain: Domain | None = None, room: Array | None = None) -> Array:
@@ -35,6 +37,8 @@ def generate(draw: Draw, domain: Domain | None = None, room: Array | None = None
         return draw.normal(room)
     if not math.prod(draw.shape):
         return np.empty(draw.dtype.item_shape(draw.shape), draw.dtype.numpy)
+    if draw.pattern in BIG and draw.dtype.is_wide_integer and domain is None:
+        return big_integers(draw)
     if not draw.dtype.is_float:
         domain = domain or Domain()
         return draw.dtype.draw(draw.rng, draw.shape, domain.low, domain.high)

@@ -86,11 +86,15 @@ def _setups(case: Case, effort: str) -> list[Setup]:
     extra += [(point, names[0], "dense") for point in case.deep_points if effort == "deep"]
     setups += [sized(case, Setup(*parts)) for parts in extra]
     late = [name for name in patterns(case) if name not in patterns(case, decisive=False)]
-    if decisive := [name for name in late if UNREAD not in patterns(case)[name].values()]:
+    big = [name for name in late if case.op.big in patterns(case)[name].values()]
+    for name, where in itertools.product(big, [[], *narrower.values()]):
+        setups += goals.big_integers(Rows(case, case.where + where, effort, []), name)
+    if decisive := [name for name in late if name not in big and UNREAD not in patterns(case)[name].values()]:
         for where in [[], *narrower.values()]:
             setups += goals.decisive(Rows(case, case.where + where, effort, setups), decisive)
         setups += [sized(case, Setup(point, name)) for point in case.points for name in decisive]
     own = [name for name in patterns(case) if name in late or name not in (*GENERAL, "halves")]
+    own = [name for name in own if name not in big]
     short: list[Setup] = []
     for where in [*narrower.values(), []] if own else []:  # those of a narrower kernel serve the others too
         short += goals.ragged_patterns(Rows(case, case.where + where, effort, []), own, short)

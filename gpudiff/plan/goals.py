@@ -7,7 +7,7 @@ from gpudiff.formats import F32
 from gpudiff.patterns import UNREAD
 from gpudiff.plan.long_axes import add_long_axes
 from gpudiff.plan.rows import LAYOUT, VALUES, Assignment, Rows
-from gpudiff.plan.setups import Setup, patterns
+from gpudiff.plan.setups import Setup, big_integer_choices, patterns
 from gpudiff.plan.sizes import THRESHOLDS, nearest
 from gpudiff.plan.switches import mask_axes, ragged, settings
 from gpudiff.plan.usual import usual_goals
@@ -21,7 +21,7 @@ _AMPLE_SHARES = (1, 2, 4, 8)  # of the effort's limits, for the few setups that 
 _LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
 _LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
 _TINY, _ROOMY = (3, 5, 7, 9), (33, 7)
-_DECISIVE_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
+_CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 
 
 def complete(rows: Rows, extra: int) -> list[Setup]:
@@ -47,7 +47,7 @@ def decisive(rows: Rows, names: list[str]) -> list[Setup]:
     """
     if not all(rows.factors.values()):
         return []
-    choices = rows.choices(min(max(map(len, rows.lists.values()), default=1), _DECISIVE_CHOICES))
+    choices = _each_value(rows)
     if not rows.ranges:
         choices += itertools.islice(rows.combinations(), _DECISIVE_POINTS)
     goals = [] if rows.ranges else choices
@@ -60,6 +60,23 @@ def decisive(rows: Rows, names: list[str]) -> list[Setup]:
     for goal, pattern in itertools.product(goals, names):
         rows.reach(goal | {VALUES: pattern}, insist=True)
     return rows.made
+
+
+def big_integers(rows: Rows, name: str) -> list[Setup]:
+    """Make setups with the op's big integers: in each dtype that takes them, with each value of the other lists."""
+    if not all(rows.factors.values()):
+        return []
+    crossed = itertools.product(big_integer_choices(rows.case), _each_value(rows))
+    wanted = (choice | typed | {VALUES: name} for typed, choice in crossed)
+    for goal in {rows.key(goal): goal for goal in wanted}.values():
+        # Which elements lie close together is drawn, so a few elements would show nothing.
+        if not rows.add(goal | _roomy(rows), _ATTEMPTS, insist=True) or not rows.quick:
+            rows.add(goal, _ATTEMPTS, insist=True)
+    return rows.made
+
+
+def _each_value(rows: Rows) -> list[Assignment]:
+    return rows.choices(min(max(map(len, rows.lists.values()), default=1), _CHOICES))
 
 
 def ragged_patterns(rows: Rows, names: list[str], earlier: list[Setup]) -> list[Setup]:
@@ -99,8 +116,7 @@ def _wanted(rows: Rows) -> Iterator[Assignment]:
         near = zip(rows.ranges.items(), itertools.cycle(_TINY[turn:] + _TINY[:turn]))
         tiny = {name: nearest(values, size) for (name, values), size in near}
         yield tiny | {LAYOUT: "transposed", VALUES: plainest}
-    inner = sorted(rows.wide, key=lambda name: name not in rows.batches)[::-1]  # the last axis first, batches last
-    roomy = {name: nearest(rows.ranges[name], size) for name, size in zip(inner, _ROOMY, strict=False)}
+    roomy = _roomy(rows)
     for pattern in others:
         if rows.quick and roomy:  # this may be the pattern's only check, and a few elements would show nothing
             yield roomy | {VALUES: pattern}
@@ -114,6 +130,12 @@ def _wanted(rows: Rows) -> Iterator[Assignment]:
                 yield {name: longest, VALUES: pattern}
             if longest > 64:
                 yield {name: nearest(values, 33), VALUES: pattern}
+
+
+def _roomy(rows: Rows) -> Assignment:
+    """Choose sizes that give a few hundred elements."""
+    inner = sorted(rows.wide, key=lambda name: name not in rows.batches)[::-1]  # the last axis first, batches last
+    return {name: nearest(rows.ranges[name], size) for name, size in zip(inner, _ROOMY, strict=False)}
 
 
 def _pairs(rows: Rows) -> Iterator[Assignment]:

@@ -1,5 +1,7 @@
 """A setup is the data that checks share: a point, a value pattern and a layout. Its name is part of their ids."""
 
+import contextlib
+import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -74,12 +76,28 @@ def patterns(case: Case, decisive: bool = True) -> dict[str, dict[str, str]]:
     reduces = decisive and free_floats and (case.op.reduces or case.op.file is not None)
     last = [name for name in DECISIVE if reduces and (name != "opposed" or len(free) > 1)]
     last += [UNREAD] if decisive and free_floats and _may_skip_elements(case) else []
+    last += [case.op.big] if decisive and case.op.big and big_integer_choices(case) else []
     for lead in dict.fromkeys([*general, *named, *last]):
         chosen = {name: lead if lead in (t.patterns or [lead]) else t.patterns[0] for name, t in drawn.items()}
         floats = (pattern for name, pattern in chosen.items() if free_floats or drawn[name].patterns or not named)
         parts = {name: case.op.pattern_of(pattern, name) for name, pattern in chosen.items()}
         found.setdefault("+".join(dict.fromkeys(floats)), parts)
     return found or {"captured": {}}
+
+
+def big_integer_choices(case: Case) -> list[Point]:
+    """List the values of the dtypes' variables at which the op's data are wide integers that the case leaves free."""
+    ruled = case.op.inputs.keys() - case.op.tensors[:1]  # such as indices
+    inputs = [each for each in case.inputs.values() if not (each.patterns or each.domain or each.file)]
+    dtypes = [each.dtype for each in inputs if each.name not in ruled]
+    used = case.names_in([*dtypes, *(each.dtype for each in case.outputs.values())])
+    lists = {name: values for name, values in case.sweep.items() if name in used and isinstance(values, list)}
+    found = []
+    for values in itertools.product(*lists.values()):
+        choice = dict(zip(lists, values, strict=True))
+        with contextlib.suppress(NotYet, UserError):  # the dtypes need not make sense outside `where`
+            found += [choice] if any(Scope(case, choice).dtype(dtype).is_wide_integer for dtype in dtypes) else []
+    return found
 
 
 def _may_skip_elements(case: Case) -> bool:

@@ -130,12 +130,13 @@ class Api(NamedTuple):
     ieee: bool = True  # it has infinity and NaN
     truncates_f16: bool = False  # a conversion may give either neighbour
     flushes_f16: bool = False
+    rounds_division: bool = False  # correctly, so that dividing by a power of two is exact
     reassociates: bool = False  # its compiler may turn (a - b) * c into a * c - b * c
 
 
 APIS = {
-    "ieee": Api(_IEEE, _OPENCL_F16),
-    "cuda": Api(_CUDA, _OPENCL_F16),  # its half functions widen, and have no table
+    "ieee": Api(_IEEE, _OPENCL_F16, rounds_division=True),
+    "cuda": Api(_CUDA, _OPENCL_F16, rounds_division=True),  # its half functions widen, and have no table
     "opencl": Api(_OPENCL, _OPENCL_F16, _RELAXED, flushes_f16=True),
     "opencl-embedded": Api(_EMBEDDED, _EMBEDDED_F16, _RELAXED, ieee=False, flushes_f16=True),
     "wgsl": Api(_WGSL, _WGSL_F16, ieee=False, truncates_f16=True, flushes_f16=True),

@@ -12,7 +12,7 @@ from gpudiff.formats import F32, F64, Array, Minifloat, find
 from gpudiff.oracle.bounded import Bounded, lift_all
 from gpudiff.oracle.minifloats import round_to
 from gpudiff.oracle.quick import all_finite, highest, nan_to_num
-from gpudiff.oracle.rounding import is_tidy, narrowed, rounded
+from gpudiff.oracle.rounding import holds, is_tidy, narrowed, rounded, sharpened
 from gpudiff.oracle.rules import RULES, Unbounded, rule
 from gpudiff.oracle.trace import trace
 
@@ -40,6 +40,19 @@ def _least(x: Bounded) -> float:
 def _exactly(whole: float, a: Bounded, b: Bounded) -> float:
     """Integers that a narrow type cannot hold stay exact through one step only, as its rounding is the store's."""
     return whole if whole * a.model.steps.unit <= 1 or (a.error is None and b.error is None) else math.inf
+
+
+def _note_exact(result: Bounded, a: Bounded, b: Bounded, divides: bool = False) -> None:
+    """Exact operands give any result that their type holds. A reciprocal and a product do for a power of two."""
+    if a.error is not None or b.error is not None or result.simulated:
+        return
+    dtype, x, y, value = a.model.steps, a.data, b.data, result.data
+
+    def unrounded() -> Array:
+        held = holds(dtype, x) & holds(dtype, y) & holds(dtype, value) & np.isfinite(value)
+        return np.asarray(held & holds(dtype, 1 / y.astype(np.float64)) if divides else held)
+
+    result.unrounded = unrounded
 
 
 def _regrouped(a: Bounded, b: Bounded, left: Array, right: Array) -> Array:
@@ -78,6 +91,7 @@ def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
     result = rounded((a, b), value, _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
     result.carry = a.carry + b.carry + model.step
     result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
+    _note_exact(result, a, b)
     if unsigned:
         result.least = max(_least(a), _least(b)) / 2
     if b.statistic and result.simulated:  # as in exp(x - logsumexp), and in Welford's variance
@@ -115,6 +129,7 @@ def multiply(a: Bounded, b: Bounded) -> Bounded:
     result = rounded((a, b), x * y, inherited, a.model.step, whole=whole, unsigned=unsigned)
     if a is b and a.blur is not None:
         result.blur = a.blur * np.abs(x)
+    _note_exact(result, a, b)
     return result
 
 
@@ -144,7 +159,10 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
     underflow = model.underflow(model.steps)
     if highest(size) * model.steps.tiny > 1:  # the reciprocal is subnormal, and may be flushed
         relative = relative + np.where(size * model.steps.tiny > 1, np.minimum(size * underflow, 1), 0)
-    return rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
+    result = rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
+    if model.rounds_division:
+        _note_exact(result, a, b, divides=True)
+    return result
 
 
 @rule("reciprocal")
@@ -193,12 +211,16 @@ def monotone(function: Callable[..., Array], *operands: Bounded, whole: float = 
     return Bounded(operands[0].model, value, error, whole)
 
 
+def _stepwise(ufunc: np.ufunc, x: Bounded) -> Bounded:
+    return monotone(ufunc, sharpened(x))
+
+
 def _extreme(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
     return monotone(ufunc, a, b, whole=max(a.whole, b.whole))
 
 
 RULES.update({ufunc.__name__: partial(_extreme, ufunc) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)})
-RULES.update({ufunc.__name__: partial(monotone, ufunc) for ufunc in _STEPWISE})
+RULES.update({ufunc.__name__: partial(_stepwise, ufunc) for ufunc in _STEPWISE})
 
 
 @rule("round", "around")
@@ -229,7 +251,7 @@ def _truth(x: Bounded, truth: Array, doubtful: Array) -> Bounded:
 
 
 def _compare(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
-    margin = a.spread + b.spread
+    margin = sharpened(a).spread + sharpened(b).spread
     return _truth(a, ufunc(a.value, b.value), (margin != 0) & ~(np.abs(a.value - b.value) > margin))
 
 
@@ -290,7 +312,7 @@ def astype(x: Bounded, dtype: Any, copy: bool = True) -> Any:
     if target.kind == "b":
         return x != 0
     if target.kind in "iu":
-        cut = monotone(np.trunc, x)
+        cut = _stepwise(np.trunc, x)
         info = np.iinfo(target)
         # Conversion out of range is undefined in every API.
         error = np.where((cut.value >= info.min) & (cut.value <= info.max), cut.spread, np.inf)

@@ -39,6 +39,7 @@ class Bounded(ArrayMethods):
     ties: Ties | None = None  # of indices from a ranking
     up_to: Array | None = None  # as an op's output, anything from its value up to this is right too
     unfolded: "Bounded | None" = None  # of x - mean: the same with less error, as a variance takes it
+    unrounded: Callable[[], Array] | None = None  # of one step on exact operands: where its result is exact too
     base: "Bounded | None" = None  # the array that this one is a view of
     views: "list[tuple[ref[Bounded], Callable[[Array], Array]]] | None" = None  # each with how it was taken
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpudiff.formats import Array, Minifloat, Rounding
 from gpudiff.oracle.bounded import Bounded
+from gpudiff.oracle.rounding import sharpened
 from gpudiff.oracle.rules import rule
 from gpudiff.oracle.trace import trace
 
@@ -16,7 +17,7 @@ def _rounded(x: Bounded, dtype: Minifloat, rounding: Rounding, saturate: bool | 
     """The rounded values, and how far from them a correct kernel's may be."""
     value = dtype.rounded(x.value, rounding, saturate)
     # An f64 may be rounded to f32 on its way.
-    spread = x.spread + np.nan_to_num(np.abs(x.value.astype(np.float32) - x.value), posinf=0)
+    spread = sharpened(x).spread + np.nan_to_num(np.abs(x.value.astype(np.float32) - x.value), posinf=0)
     either_neighbour = x.model.truncates and rounding == "nearest"
     low = dtype.rounded(x.value - spread, "down" if either_neighbour else rounding, saturate)
     high = dtype.rounded(x.value + spread, "up" if either_neighbour else rounding, saturate)

@@ -55,6 +55,10 @@ class PrecisionModel:
         return self.fast_math or APIS[self.api].reassociates
 
     @cached_property
+    def rounds_division(self) -> bool:
+        return APIS[self.api].rounds_division and "divide" not in dict(self.overrides)
+
+    @cached_property
     def _table(self) -> dict[str, Accuracy]:
         api = APIS[self.api]
         single = dict(api.single)

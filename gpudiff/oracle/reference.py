@@ -21,7 +21,7 @@ from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.minifloats import as_output
 from gpudiff.oracle.precision import PrecisionModel
 from gpudiff.oracle.quick import highest, lowest
-from gpudiff.oracle.rounding import converted
+from gpudiff.oracle.rounding import converted, sharpened
 from gpudiff.oracle.simulation import Simulation
 from gpudiff.oracle.tensors import Input as Input
 from gpudiff.oracle.tensors import entered
@@ -188,7 +188,7 @@ class Reference:
         for block, unlimited in zip(blocks, self._evaluate(region, Trace(unlimited=True)), strict=True):
             if block and unlimited and unlimited.overflows is not None:
                 due = unlimited.overflows & np.isinf(unlimited.value)
-                if self._has_infinity:  # one that only passes through, as a mask's does, is no overflow
+                if self._has_infinity or notes.met_pole:  # an exact infinity, such as a mask's, is no overflow
                     due = due & (block.budget != 0)
                 block.value, block.budget = np.where(due, unlimited.value, block.value), np.where(due, 0, block.budget)
                 block.overflows = due if block.overflows is None else due | block.overflows
@@ -230,7 +230,7 @@ class Reference:
         if not dtype.is_float:
             # Fractions are cut off, as in C, WGSL and ONNX. An op that gives none has done its own rounding.
             if dtype.numpy.kind != "b" and not x.discrete and (np.abs(np.trunc(x.value) - x.value) > 0).any():
-                x = monotone(np.trunc, x)
+                x = monotone(np.trunc, sharpened(x))
             inside = dtype.covers(x.data)
             return Expected(x.data if x.discrete else x.value, np.where(inside, x.spread, np.inf), x.accept, notes)
         # Integers are exact in any order. A narrow last step is only the store, made early.

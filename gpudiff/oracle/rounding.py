@@ -56,6 +56,21 @@ def is_tidy(model: PrecisionModel, value: Array) -> bool:
     return bool((np.abs(value.astype(model.steps.numpy) - value) <= np.abs(value) * (model.narrowing * _TIDY)).all())
 
 
+def holds(dtype: DType, value: Array) -> Array:
+    """Which of these the type holds exactly, even on a device that flushes subnormals."""
+    return np.asarray((value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0)))
+
+
+def sharpened(x: Bounded) -> Bounded:
+    """Returns x as a comparison or a floor meets it, with no error where its step had nothing to round.
+
+    Elsewhere such a step keeps its error, which also stands for those of the formulas that kernels use instead.
+    """
+    if x.unrounded is None or x.model.reassociates:
+        return x
+    return Bounded(x.model, x.data, np.where(x.unrounded(), 0, x.spread), x.whole)
+
+
 def _simulated(run: Simulation, value: Array, dtype: DType, relative: float | Array, underflow: float) -> Array:
     if not run.leans:
         return run.rounded(value, dtype)
@@ -129,13 +144,16 @@ def _bounded(
 def _certain(operands: tuple[Bounded, ...], value: Array) -> Array:
     """The results that are infinite or NaN in every kernel. Any other that is out of range has overflowed."""
     ieee = operands[0].model.ieee
-    exact, bounded, infinite, undefined = (np.full(np.shape(value), start) for start in (True, True, False, False))
+    exact, bounded = (np.full(np.shape(value), True) for _ in range(2))
+    infinite, undefined, zero = (np.full(np.shape(value), False) for _ in range(3))
     for operand in operands:
         known = operand.spread == 0
         exact &= known & np.isfinite(operand.value)
         bounded &= operand.spread < np.inf
         infinite |= known & np.isinf(operand.value)
         undefined |= known & np.isnan(operand.value)
+        zero |= operand.value == 0
+    trace().met_pole |= bool((exact & zero & np.isinf(value)).any())
     # An infinity that came in exactly, as a mask's does, goes out exactly. NaN from inf - inf is the formula's own.
     certain = (infinite & np.isinf(value)) | (ieee & undefined) | (ieee & exact & ~np.isfinite(value))
     return np.asarray(certain & bounded)
@@ -161,8 +179,7 @@ def converted(x: Bounded, dtype: DType, storing: bool = False) -> Bounded:
         if x.error is not None:
             error += x.error
         if x.error is None or not lowest(x.error, 1) > 0:
-            held = (value.astype(dtype.numpy) == value) & ((np.abs(value) >= dtype.tiny) | (value == 0))
-            error = np.where((held | np.isnan(value)) & (x.spread == 0), 0, error)
+            error = np.where((holds(dtype, value) | np.isnan(value)) & (x.spread == 0), 0, error)
     result = Bounded(model, value, error, x.whole if x.whole * dtype.unit <= 1 else math.inf)
     result.held, result.unsigned = dtype, x.unsigned
     return result

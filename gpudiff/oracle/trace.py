@@ -19,6 +19,7 @@ class Trace:
     slack: float = 1.0  # the most by which a sum's bound exceeds its typical error
     erratic: bool = False  # no simulation is typical, as where rounding may tip a comparison, a ranking or a floor
     overflowed: bool = False  # a step overflowed, so some elements have no bound
+    met_pole: bool = False  # a step gave an infinity with no overflow, as 1 / 0 and log(0) do
     outgrew_f16: bool = False  # a step that may be held in f16 was too large for it
     vanished_in_f16: bool = False  # a constant that may be held in f16 is 0 there
 

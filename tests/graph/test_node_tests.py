@@ -68,3 +68,8 @@ def test_every_expected_output_is_inside_our_budget(outcomes):
 
 def test_nine_in_ten_pass_and_reject_a_slightly_wrong_output(outcomes):
     assert len(outcomes["tight"]) >= 0.9 * sum(map(len, outcomes.values()))
+
+
+def test_every_log_softmax_rejects_one(outcomes):
+    names = {name for found in outcomes.values() for name in found if name.startswith("test_logsoftmax")}
+    assert names and names <= outcomes["tight"]

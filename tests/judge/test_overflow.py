@@ -116,3 +116,19 @@ def test_an_infinity_that_comes_in_may_not_go_out_as_nan(dtype, op, infinity):
     assert check(y, op, x)
     y[0, 0] = np.nan
     assert check(y, op, x).reason == "nonfinite"
+
+
+@pytest.mark.parametrize("dtype", [F, H])
+@pytest.mark.parametrize(("op", "pole"), [("log", -np.inf), ("reciprocal", np.inf), ("rsqrt", np.inf)])
+def test_a_pole_is_infinite_where_the_api_has_infinity(dtype, op, pole):
+    x = dtype([1, 1, 1, 0])
+    y = built_in()[op].function(x)
+    assert y[-1] == pole and check(y, op, x)
+    y[-1] = np.nan
+    assert check(y, op, x).reason == check(y, op, x, api="opencl").reason == "nonfinite"
+    assert check(y, op, x, api="wgsl").unjudged == check(y, op, x, precision={"fast_math": True}).unjudged == 1
+
+
+def test_an_overflow_may_still_end_as_nan():
+    x = F([1, 2, 100, 1000])
+    assert check((np.exp(2 * x) - 1) / (2 * np.exp(x)), "sinh", x)

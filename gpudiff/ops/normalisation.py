@@ -45,7 +45,7 @@ def _standardised(x: Array, eps: float, axis: int) -> Array:
 
 def _affine(x: Array, scale: Array | None, bias: Array | None = None) -> Array:
     y = x if scale is None else x * scale
-    y = y if bias is None else y + bias * 1.0  # a kernel may fold the mean into the bias, which rounds it
+    y = y if bias is None else y + bias
     require(y.shape == x.shape, "the scale and bias must broadcast to the shape of x")
     return y
 

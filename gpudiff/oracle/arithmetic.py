@@ -9,20 +9,15 @@ from typing import Any
 import numpy as np
 
 from gpudiff.formats import F32, F64, Array, Minifloat, find
+from gpudiff.oracle import rewrites
 from gpudiff.oracle.bounded import Bounded, lift_all
 from gpudiff.oracle.minifloats import round_to
-from gpudiff.oracle.quick import all_finite, highest, nan_to_num
-from gpudiff.oracle.rounding import holds, is_tidy, narrowed, rounded, sharpened
+from gpudiff.oracle.quick import all_finite, highest
+from gpudiff.oracle.rounding import holds, is_tidy, narrowed, rounded, sharpened, total
 from gpudiff.oracle.rules import RULES, Unbounded, rule
 from gpudiff.oracle.trace import trace
 
 _STEPWISE = (np.floor, np.ceil, np.trunc, np.rint, np.sign)
-
-TIED_JITTER = 2**-4  # what one f32 rounding does to a logit of half a million
-
-
-def _total(a: Array | None, b: Array | None) -> Array | None:
-    return b if a is None else a if b is None else a + b
 
 
 def _mass(x: Bounded) -> Array:
@@ -55,59 +50,28 @@ def _note_exact(result: Bounded, a: Bounded, b: Bounded, divides: bool = False) 
     result.unrounded = unrounded
 
 
-def _regrouped(a: Bounded, b: Bounded, left: Array, right: Array) -> Array:
-    """Kernels add up a + b + c in any order, and may start a long sum at the bias that follows it here."""
-    model = a.model
-    # A long sum takes its bias in the accumulator, which a narrow type does not round.
-    step = model.step if a.mass or b.mass else model.step - model.narrowing
-    return left * (b.carry + step) + right * (a.carry + step)
-
-
-def _rewritten(a: Bounded, b: Bounded, value: Array) -> Array | None:
-    """The roundings that other formulas make before the two cancel."""
-    model, x, y = a.model, a.value, b.value
-    if model.reassociates:  # (a - b) * c may become a * c - b * c
-        return np.asarray((np.abs(x) + np.abs(y)) * 2 * model.step)
-    jitter = None
-    if a.error is None and b.error is None:
-        # The answer may be that of inputs one f32 rounding away: u (|x| + |y|) <= u |result| + 2u |either|.
-        jitter = np.abs(x if x.size < y.size else y) * (2 * F32.unit)
-        # Inputs that equal their maximum move with it, so a row that a mask fills with -3e38 is still uniform.
-        if b.statistic == "extreme" and not highest(jitter) <= TIED_JITTER:
-            jitter = np.where(x == y, np.minimum(jitter, TIED_JITTER), jitter)
-    if a.simulated and b.simulated:  # equal values round alike, but a fused multiply-add rounds only one of them
-        jitter = _total(jitter, (np.abs(value) <= model.step * np.abs(x)) * model.step * np.abs(x))
-    return jitter
-
-
 def _sum(ufunc: np.ufunc, a: Bounded, b: Bounded) -> Bounded:
     model, x, y, mass = a.model, a.value, b.value, None
     value = ufunc(x, y)
-    jitter, relative = _rewritten(a, b, value), model.step + F32.unit * (a.error is None and b.error is None)
+    jitter, relative = rewrites.rewritten(a, b, value), model.step + F32.unit * (a.error is None and b.error is None)
     if (a.carry or b.carry) and b.statistic != "extreme":  # which is known too late to start a sum at
         left, right = _mass(a), _mass(b)
-        jitter, mass = _total(jitter, _regrouped(a, b, left, right)), left + right
+        jitter, mass = total(jitter, rewrites.regrouped(a, b, left, right)), left + right
+        value = rewrites.shared(a, b, value)
     unsigned, whole = ufunc is np.add and _unsigned(a) and _unsigned(b), _exactly(a.whole + b.whole, a, b)
-    result = rounded((a, b), value, _total(a.error, b.error), relative, 0, whole, unsigned, jitter)
+    result = rounded((a, b), value, total(a.error, b.error), relative, 0, whole, unsigned, jitter)
     result.carry = a.carry + b.carry + model.step
     result.mass = lambda: np.abs(x) + np.abs(y) if mass is None else mass
     _note_exact(result, a, b)
     if unsigned:
         result.least = max(_least(a), _least(b)) / 2
+    if result.simulated and model.narrowing and b.size < a.size:
+        result.offset = y
     if b.statistic and result.simulated:  # as in exp(x - logsumexp), and in Welford's variance
         result.blur = np.abs(y) * F32.unit
-    return _folded(result, x, y) if b.statistic == "mean" and model.narrowing else result
-
-
-def _folded(centred: Bounded, x: Array, mean: Array) -> Bounded:
-    """A norm may be folded into x * r + (bias - mean * r), which rounds before it cancels. Its variance is not."""
-    model, run = centred.model, trace().simulation
-    error = (np.abs(x) + 2 * np.abs(mean)) * model.narrowing
-    if run:
-        result = Bounded(model, centred.value + nan_to_num(error, posinf=0) * run.noise(error) / 2)
-    else:
-        result = Bounded(model, centred.value, centred.spread + error)
-    result.unfolded = centred
+    if b.statistic == "mean":
+        result = rewrites.folded(result, x, y) if model.narrowing else result
+        result.centred = True
     return result
 
 
@@ -124,9 +88,11 @@ def multiply(a: Bounded, b: Bounded) -> Bounded:
         inherited: Array | None = (2 * np.abs(x) + a.error) * a.error
     else:
         from_b = None if b.error is None else (a.magnitude if a.error is None else a.magnitude + a.error) * b.error
-        inherited = _total(None if a.error is None else b.magnitude * a.error, from_b)
+        inherited = total(None if a.error is None else b.magnitude * a.error, from_b)
     whole, unsigned = _exactly(max(a.whole, 1) * max(b.whole, 1), a, b), a is b or (a.unsigned and b.unsigned)
-    result = rounded((a, b), x * y, inherited, a.model.step, whole=whole, unsigned=unsigned)
+    jitter, factor = rewrites.reordered(a, b, value := x * y)
+    result = rounded((a, b), value, inherited, a.model.step, whole=whole, unsigned=unsigned, jitter=jitter)
+    result.factor, result.centred = factor, a.centred != b.centred
     if a is b and a.blur is not None:
         result.blur = a.blur * np.abs(x)
     _note_exact(result, a, b)
@@ -159,7 +125,9 @@ def divide(a: Bounded, b: Bounded) -> Bounded:
     underflow = model.underflow(model.steps)
     if highest(size) * model.steps.tiny > 1:  # the reciprocal is subnormal, and may be flushed
         relative = relative + np.where(size * model.steps.tiny > 1, np.minimum(size * underflow, 1), 0)
-    result = rounded((a, b), quotient, inherited, relative, unsigned=unsigned)
+    jitter, factor = rewrites.reordered(a, b, quotient, divides=True)
+    result = rounded((a, b), quotient, inherited, relative, unsigned=unsigned, jitter=jitter)
+    result.factor, result.centred = factor, a.centred
     if model.rounds_division:
         _note_exact(result, a, b, divides=True)
     return result

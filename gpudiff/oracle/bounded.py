@@ -30,6 +30,8 @@ class Bounded(ArrayMethods):
     simulated = False  # a step's result in a simulation
     statistic: Literal["extreme", "mean"] | None = None  # of many elements, from which a kernel may take it away
     blur: Array | None = None  # in a simulation: an error that a sum of these may have, though they themselves do not
+    offset: Array | None = None  # in a simulation, of a sum: a term that many elements share
+    factor: Array | None = None  # of a product in f16 steps: the magnitude of its largest factor
     unsigned = False  # known to hold no negative number, which saves taking its magnitude
     least = 0.0  # where it is above 0, no kernel holds less, however wide the error
     held: DType | None = None  # a type that it is already rounded to, or has paid for rounding to
@@ -38,6 +40,7 @@ class Bounded(ArrayMethods):
     is_mask = False  # 0s and 1s from a comparison, on some of which kernels may disagree
     ties: Ties | None = None  # of indices from a ranking
     up_to: Array | None = None  # as an op's output, anything from its value up to this is right too
+    centred = False  # x - mean, or a multiple of it
     unfolded: "Bounded | None" = None  # of x - mean: the same with less error, as a variance takes it
     unrounded: Callable[[], Array] | None = None  # of one step on exact operands: where its result is exact too
     base: "Bounded | None" = None  # the array that this one is a view of

@@ -22,6 +22,19 @@ from gpudiff.oracle.rounding import rounded
 from gpudiff.oracle.rules import RULES, rule
 from gpudiff.oracle.trace import trace
 
+_LN2 = 0.65  # of one rounding: how far ln 2 is from its nearest f16 or bf16
+_IN_BASE_2 = ("literal", 1)  # the simulation that builds exp and log from narrow steps, where a kernel may
+
+
+def _in_narrow_steps(x: Bounded) -> bool:
+    """Whether a function of x may be built from narrow steps: where x is such a step, or that is declared."""
+    return bool(x.model.narrowing) and (x.model.intermediates is not F32 or x.error is not None or x.simulated)
+
+
+def _simulates_base_2(x: Bounded) -> bool:
+    run = trace().simulation
+    return run is not None and (run.kind, run.number) == _IN_BASE_2 and _in_narrow_steps(x)
+
 
 def _evaluated(name: str, x: Bounded, value: Array, inherited: Array | None, unsigned: bool = False) -> Bounded:
     """Add the function's own error, as the API states it."""
@@ -49,7 +62,20 @@ def _rising(name: str, function: Callable[[Array], Array], x: Bounded) -> Bounde
     return _evaluated(name, x, moved.value, moved.error)
 
 
-RULES["log"] = partial(_rising, "log", np.log)
+_log = partial(_rising, "log", np.log)  # as one call, in whichever base a formula needs
+
+
+@rule("log")
+def log(x: Bounded) -> Bounded:
+    """In narrow steps it may be log2(x) * ln 2, which rounds the constant and the product too."""
+    if _simulates_base_2(x):
+        return multiply(_rising("log", np.log2, x), x.lift(math.log(2)))
+    y = _log(x)
+    if trace().simulation or not _in_narrow_steps(x):
+        return y
+    return rounded((y,), y.value, y.error, (1 + _LN2) * x.model.narrowing)
+
+
 RULES["tanh"] = partial(_rising, "tanh", np.tanh)
 RULES["arctan"] = partial(_rising, "atan", np.arctan)
 RULES["arcsin"] = partial(_rising, "asin", np.arcsin)
@@ -88,7 +114,7 @@ def erf_(x: Bounded) -> Bounded:
 
 @rule("exp")
 def exp(x: Bounded) -> Bounded:
-    value = np.exp(x.value)
+    value = np.exp2(multiply(x, x.lift(math.log2(math.e))).value) if _simulates_base_2(x) else np.exp(x.value)
     if x.error is None:
         inherited = None
     elif highest(x.error) < 0.01:
@@ -116,7 +142,7 @@ def _by_formula(ufunc: np.ufunc, formula: Callable[..., Any], *operands: Bounded
     model, run = built.model, trace().simulation
     own = model.accuracy(_ENTRIES.get(ufunc, "")).ulps * model.ulp
     if run:
-        built.data = built.value * (1 + own * run.leans)
+        built.data = built.value * (1 - own * run.leans)
         return built
     value = ufunc(*(x.value for x in operands))
     same = (value == built.value) | (np.isnan(value) & np.isnan(built.value))
@@ -130,8 +156,8 @@ _ENTRIES = {np.power: "pow", np.sinh: "sinh", np.cosh: "sinh", np.tan: "tan"}  #
 _FORMULAS: dict[np.ufunc, Callable[..., Any]] = {
     np.exp2: lambda x: np.exp(x * math.log(2)),
     np.expm1: lambda x: np.exp(x) - 1,
-    np.log2: lambda x: np.log(x) * (1 / math.log(2)),
-    np.log10: lambda x: np.log(x) * (1 / math.log(10)),
+    np.log2: lambda x: _log(x) * (1 / math.log(2)),
+    np.log10: lambda x: _log(x) * (1 / math.log(10)),
     np.log1p: lambda x: np.log(1 + x),
     np.logaddexp: lambda a, b: np.maximum(a, b) + np.log(1 + np.exp(-abs(a - b))),
     np.sinh: lambda x: (np.exp(x) - np.exp(-x)) * 0.5,
@@ -147,7 +173,7 @@ RULES.update({ufunc.__name__: partial(_by_formula, ufunc, formula) for ufunc, fo
 
 def _by_logarithm(a: Bounded, b: Bounded) -> Bounded:
     # OpenCL allows pow 16 ULP, which is more than this formula needs near 1.
-    size: Any = np.exp(b * np.log(abs(a)))
+    size: Any = np.exp(b * _log(abs(a)))
     size = rounded((size,), size.value, size.error, 16 * a.model.ulp + a.model.narrowing)
     signed = Bounded(a.model, np.copysign(size.value, np.power(a.value, b.value)), size.error)
     return where(np.logical_and(np.equal(a, 0), np.greater(b, 0)), 0, signed)

@@ -66,7 +66,7 @@ def _moved(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> A
 
 def _part(x: Bounded, data: Any, move: Callable[[Array], Array]) -> Bounded:
     result = Bounded(x.model, data, None, x.whole)
-    result.carry, result.held, result.tidy = x.carry, x.held, x.tidy
+    result.carry, result.held, result.tidy, result.centred = x.carry, x.held, x.tidy, x.centred
     if x.ties is not None:
         result.ties = Ties(x.ties.ranking, np.asarray(move(x.ties.places)))
     if np.may_share_memory(result.data, x.data):

@@ -65,7 +65,7 @@ def contract(function: Linear, *operands: Any, terms: int | None = None, axes: l
         result = simulated_sums.products(run, model, function, values, terms, axes, whole)
         if own > F16.unit / 2 and result.whole * model.steps.unit > 1:
             spread = np.sqrt(function(*map(np.square, values)) + terms * F16.tiny**2)
-            spread = own * (2 * spread * run.noise(spread + np.abs(result.value)) + np.abs(result.value) * run.leans)
+            spread = own * (2 * spread * run.noise(spread + np.abs(result.value)) - result.value * run.leans)
             result.data = result.value + spread
         return result
     sizes = [np.abs(value) for value in values]
@@ -105,9 +105,9 @@ def _rearranged(function: Linear, factors: list[Bounded], terms: int) -> Bounded
     unit = max(model.step, OPERAND_UNITS.get(model.operands) or DTYPES[model.operands].unit)
     if run := trace().simulation:
         spread = term * math.sqrt(terms) * (unit + model.accumulate.unit * math.sqrt(terms) / 4) * _TRANSFORM
-        lasting = np.abs(exact) * terms * model.accumulate.unit * run.leans
+        lasting = exact * terms * model.accumulate.unit * run.leans
         noise = 2 * run.normal(np.abs(exact) + term)  # some places in a tile get far more than others
-        return accumulation.finished(Bounded(model, exact + spread * noise + lasting), 0)
+        return accumulation.finished(Bounded(model, exact + spread * noise - lasting), 0)
     mass = np.full(np.shape(exact), terms * term)
     inherited = function(*(np.abs(x.value) + x.spread for x in factors)) - function(*map(np.abs, values))
     accumulation.note_sum(terms)

@@ -246,7 +246,7 @@ class Reference:
             allowed = model.absolute + model.relative * np.where(np.isfinite(value), np.abs(value), 0)
             budget = budget + allowed
             if notes.simulation and notes.simulation.leans:
-                value = value + np.copysign(allowed, value)
+                value = value - np.copysign(allowed, value)
         if self.keeps_nan and model.ieee:
             budget = np.where(np.isnan(value), 0, budget)
         expected = Expected(value, budget, x.accept, notes)

@@ -15,6 +15,11 @@ _TIDY = 1 / 16  # of one rounding
 _JITTER = 0.6  # of its bound, since the roundings behind it are seldom all at their worst
 
 
+def total(a: Array | None, b: Array | None) -> Array | None:
+    """Adds two errors, either of which may be absent."""
+    return b if a is None else a if b is None else a + b
+
+
 def _reach(value: Array, unsigned: bool, error: Array | None) -> Array:
     """The largest magnitude that a kernel may hold, in a new array."""
     if unsigned:
@@ -101,7 +106,7 @@ def rounded(
         if whole * model.steps.unit > 1:
             value = _simulated(run, value, model.steps, relative, model.underflow(model.steps))
         if run.leans and np.any(absolute):  # an odd function's error is odd too
-            value = value + absolute * (1 if run.number == 1 else run.lean("absolute") * np.sign(value))
+            value = value + absolute * (-1 if run.number == 1 else run.lean("absolute") * np.sign(value))
         result = Bounded(model, value, None, whole)
         result.simulated = True
     else:

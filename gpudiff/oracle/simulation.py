@@ -51,9 +51,12 @@ class Simulation:
         return np.asarray(np.arctanh(np.clip(self.noise(key), -0.9999, 0.9999)) * (2 * math.sqrt(3) / math.pi))
 
     def lean(self, cause: Hashable) -> int:
-        """The direction of a lasting error. Across the simulations, two causes both agree and disagree."""
+        """The direction of a lasting error. Across the simulations, two causes both agree and disagree.
+
+        In the first, all lean towards zero. Truncation always does, and so nothing cancels it there.
+        """
         place = self._causes.setdefault(cause, len(self._causes))
-        return -1 if (2 * place) >> self.number & 1 else 1
+        return 1 if (2 * place) >> self.number & 1 else -1
 
 
 def rounded_to_bits(values: Array, mantissa: int, tiny: float = F64.tiny) -> Array:

@@ -4,9 +4,9 @@ import numpy as np
 
 from gpudiff.formats import F32
 from gpudiff.oracle.accumulation import worst_case
-from gpudiff.oracle.arithmetic import TIED_JITTER
 from gpudiff.oracle.bounded import Bounded
 from gpudiff.oracle.quick import highest
+from gpudiff.oracle.rewrites import TIED_JITTER
 from gpudiff.oracle.rules import rule
 from gpudiff.oracle.trace import trace
 

@@ -74,7 +74,7 @@ def _open(x: Bounded, inexact: bool) -> None:
     x.ties = x.mass = x.unfolded = owner.ties = owner.mass = owner.unfolded = None
     for written in (x, owner):
         written.unsigned, written.tidy, written.least, written.held = False, False, 0.0, None
-        written.unrounded = None
+        written.unrounded = written.offset = written.factor = None
 
 
 @rule("setitem")

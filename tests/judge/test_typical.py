@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 from support.emulation import ORDERS
-from support.half_kernels import F, flash, held, matmul, rms_norm
+from support.half_kernels import F, flash, held, matmul, rms_norm, three_tf32_products
 
 from gpudiff import check
 
@@ -112,6 +112,70 @@ def test_a_norm_may_be_folded_with_every_step_rounded(dtype):
         shifted = held(bias - held(held(x.mean(-1, keepdims=True), dtype) * factor, dtype), dtype)
         y = held(x * factor, dtype) + shifted
         assert check(y.astype(dtype), "layer_norm", *(v.astype(dtype) for v in (x, scale, bias))).status != "fail"
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_folding_the_mean_rounds_a_whole_bias_too(dtype):
+    x, scale, bias = (np.random.default_rng(0).integers(1, 250, shape).astype(F) for shape in ((64, 300), 300, 300))
+    scale[:100] = 1
+    factor = held(scale / np.sqrt(x.var(-1, keepdims=True) + F(1e-5)), dtype)
+    y = x * factor + held(bias - x.mean(-1, keepdims=True) * factor, dtype)
+
+    def users_norm(x, scale, bias):
+        return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * scale + bias
+
+    for op in ("layer_norm", users_norm):
+        assert check(y.astype(dtype), op, *(v.astype(dtype) for v in (x, scale, bias)))
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_narrow_exponential_may_round_its_constant(dtype):
+    [x] = normal(dtype, (64, 1000))
+    x = x * dtype(3 if dtype is np.float16 else 10)
+    for log2e, right in ((dtype(np.log2(np.e)), True), (dtype(1.42), False)):
+        weights = np.exp2(((x - x.max(-1, keepdims=True)) * log2e).astype(F))
+        assert bool(check((weights / weights.sum(-1, keepdims=True)).astype(dtype), "softmax", x)) == right
+
+
+@pytest.mark.parametrize("keys", [25, 33, 65])
+def test_f32_attention_may_multiply_in_parts_on_tensor_cores(keys):
+    q, k, v = normal(F, (1, 1, 17, 128), (1, 1, keys, 128), (1, 1, keys, 128))
+    q, v = q / 1000, v + 3000
+    weights = np.exp((scores := three_tf32_products(q, k.mT) * F(128**-0.5)) - scores.max(-1, keepdims=True))
+    y = three_tf32_products(weights, v) / weights.sum(-1, keepdims=True)
+    assert check(y, "attention", q, k, v)
+    assert check(y * F(1 - 2e-6), "attention", q, k, v).reason == "imprecise"
+
+
+def test_three_factors_may_meet_in_any_order_though_two_give_a_subnormal():
+    x, up, scale = (values / np.float16(1000) for values in normal(np.float16, (8, 500), (8, 500), 500))
+    assert check(x * up / (1 + np.exp(-x)), "swiglu", x, up)
+    assert not check(np.zeros_like(x), "swiglu", x, up)
+    for eps, right in ((1e-5, True), (1.1e-5, False)):
+        y = (x * scale).astype(F) / np.sqrt(np.square(x.astype(F)).mean(-1, keepdims=True) + F(eps))
+        assert bool(check(y.astype(np.float16), "rms_norm", x, scale)) == right
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_narrow_logarithm_may_go_through_base_2(dtype):
+    def log(x):
+        return held(held(np.log2(held(x, dtype)), dtype) * held(np.log(2), dtype), dtype)
+
+    [x] = normal(dtype, (256, 64))
+    shifted = held(x.astype(F) - x.astype(F).max(-1, keepdims=True), dtype)
+    y = shifted - log(held(np.exp(shifted), dtype).sum(-1, keepdims=True))
+    assert check(y.astype(dtype), "log_softmax", x)
+    x = np.abs(x) * dtype(50)
+    assert check(log(x.astype(F) + 1).astype(dtype), lambda x: np.log(x + 1), x)
+    assert not check(log(x).astype(dtype), "log", x)  # a lone call has no steps to round
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_row_may_share_the_rounding_of_its_log_sum_exp(dtype):
+    for cols in (2, 100):
+        x = np.arange(100, 100 + cols, dtype=F)[None].repeat(40, 0)
+        y = x - held(np.logaddexp.reduce(x, -1, keepdims=True), dtype)
+        assert check(y.astype(dtype), "log_softmax", x.astype(dtype))
 
 
 def test_softmax_may_go_through_the_logarithm_of_its_sum():

@@ -62,3 +62,25 @@ def winograd(x, w):
 
 def sine_through_f16(x):
     return held(np.sin(x), np.float16)
+
+
+def _tf32(x, offset=0):
+    return ((np.ascontiguousarray(x, F).view(np.uint32) + np.uint32(offset)) & np.uint32(0xFFFFE000)).view(F)
+
+
+def _truncated(x, largest, bits):
+    spacing = np.ldexp(1.0, np.frexp(largest)[1] - bits)
+    return np.trunc(x / spacing) * spacing
+
+
+def three_tf32_products(a, b):
+    """Each f32 is split into two tf32s. A tensor core adds eight products at once, and truncates them and their sum."""
+    (a, a_rest), (b, b_rest) = ((_tf32(x), _tf32(x - _tf32(x), 0x1000)) for x in (a, b.mT))
+    total = np.zeros((*(a @ b.mT).shape, 1))
+    for start in range(0, a.shape[-1], 8):
+        for left, right in ((a_rest, b), (a, b_rest), (a, b)):
+            products = left[..., None, start : start + 8].astype(float) * right[..., None, :, start : start + 8]
+            terms = np.concatenate([total, products], -1)
+            total = _truncated(terms, np.abs(terms).max(-1, keepdims=True), 26).sum(-1, keepdims=True)
+            total = _truncated(total, total, 24)
+    return total[..., 0].astype(F)

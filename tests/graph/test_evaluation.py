@@ -123,9 +123,9 @@ def test_a_rounding_may_tip_a_step_but_only_where_it_is_close(steps):
     header = "g (float[N] x) => (float[N] y) <float ten = {10}, float one = {1}>"
     model = parsed(f"{header} {{ scaled = Mul(x, ten) {steps} }}")
     x = np.float32([*np.arange(1, 200) / 20, 15.03])
-    for nudge in (0, 1, -1):  # the product is one of its two neighbours in f32
+    for nudge in (0, 1, -1):  # a product that f32 cannot hold is one of its two neighbours
         exact = x.astype(np.float64) * 10
-        product = np.float32(exact * (1 + nudge * 2.0**-24))
+        product = np.float32(np.where(np.float32(exact) == exact, exact, exact * (1 + nudge * 2.0**-24)))
         (y,) = run(
             parsed(f"g (float[N] x, float[N] scaled) => (float[N] y) <float one = {{1}}> {{ {steps} }}"),
             {"x": x, "scaled": product},

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpudiff.errors import Exit
 from gpudiff.filters import Effort, Keywords
+from gpudiff.reports.omissions import everything_omitted
 from gpudiff.results.model import Check, Results
 from gpudiff.results.summary import exit_code, summarise
 
@@ -20,6 +21,7 @@ class Run:
     exit_code: Exit
     kernels: dict[str, str]  # case/kernel to "pass", "fail", "caught", "missed", "weak" or "unchecked"
     failures: list[Check] = field(repr=False)  # but for those that `expect: fail` excuses
+    omissions: list[str] = field(repr=False)  # a line for each thing that was not checked
     results: Results = field(repr=False)  # all that results.json holds
 
     def __bool__(self) -> bool:
@@ -75,4 +77,5 @@ def run_of(results: Results) -> Run:
     rows = summarise(results)
     cells = [cell for row in rows for cell in row.cells.values()]
     failures = [failure for cell in cells for failure in cell.failures if not cell.excuses(failure)]
-    return Run(exit_code(results), {row.name: row.verdict for row in rows}, failures, results)
+    verdicts = {row.name: row.verdict for row in rows}
+    return Run(exit_code(results), verdicts, failures, everything_omitted(results, rows), results)

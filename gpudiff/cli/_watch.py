@@ -16,7 +16,7 @@ from gpudiff.results.store import load
 from gpudiff.results.wording import some
 from gpudiff.text import printable
 from gpudiff.tools.watch.loop import Started, Watcher
-from gpudiff.tools.watch.runner import Preview, Progress, Request
+from gpudiff.tools.watch.runner import ChecksDone, Preview, Request
 from gpudiff.workers import fork
 from gpudiff.workers.process import Died
 
@@ -29,7 +29,7 @@ def watch(request: Request, out: Path, begin: Callable[[], object], finish: Call
         last = load(out / "results.json")
     with contextlib.closing(Watcher(request, last)) as watcher, contextlib.ExitStack() as bar:
         for event in watcher.events():
-            if isinstance(event, Progress):
+            if isinstance(event, ChecksDone):
                 if move := move or bar.enter_context(progress_bar()):
                     move(*event)
                 continue

@@ -61,10 +61,10 @@ def bisect(path: Path, name: str, first: Any, last: Any, pre: bool, every: bool,
         found = tool.bisect(
             [path], package, releases, options, every, lambda *tried: _show(terminal.step(*tried)), progress
         )
-    for subject in found.subjects:
-        _show(["", *terminal.conclusion(found, subject, package.name)])
-    if any(map(found.changes, found.subjects)):
+    for search in found.searches:
+        _show(["", *terminal.conclusion(found, search, package.name)])
+    if any(map(found.changes, found.searches)):
         sys.exit(Exit.CLEAN)
-    if not found.subjects:
+    if not found.searches:
         _show(["", "No release could be checked."])
-    sys.exit(Exit.FINDINGS if any(len(found.checked(each)) > 1 for each in found.subjects) else Exit.NOTHING_CHECKED)
+    sys.exit(Exit.FINDINGS if any(len(found.checked(each)) > 1 for each in found.searches) else Exit.NOTHING_CHECKED)

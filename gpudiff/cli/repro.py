@@ -36,6 +36,7 @@ def repro(paths: tuple[Path, ...], out: Path, **options: Any) -> None:
     entries = [
         (str(check.reason), (check.message or "").partition("\n")[0]),
         ("report", str(out / "README.md")),
+        *([("needs", f"{exported.release}, in place of the installed release")] if exported.release else []),
         ("run", command_line(["python", str(out / "repro.py")])),
         *(("" if i else "fix", str(out / name)) for i, name in enumerate(exported.kernels)),
     ]

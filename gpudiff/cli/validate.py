@@ -23,7 +23,7 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
 
     from gpudiff.case import BUNDLED_NOTE, ModelCase, default_paths, find_cases, uses_bundled
     from gpudiff.case.load import load_distinct
-    from gpudiff.engine.dry_run import dry_run, dry_run_model
+    from gpudiff.engine.dry_run import dry_run, dry_run_model, too_large
     from gpudiff.engine.options import Options
     from gpudiff.languages import language_of
     from gpudiff.languages.cuda import LANGUAGE as CUDA
@@ -45,6 +45,9 @@ def validate(paths: tuple[Path, ...], cuda: bool) -> None:
                 if cuda and language_of(Path(program.file)) is CUDA:
                     _compile(program)
                     compiled += 1
+            for kernel in too_large(case):
+                why = "it has no small check at normal effort; `gpudiff run` checks it"
+                click.echo(printable(f"{kernel.place}: '{kernel.name}' was not bound or compiled, as {why}"))
             if dropped := unplanned(case, plan(case, "normal")):
                 click.echo(printable(f"{case.sweep_place}: not checked, as `where` leaves out: {'; '.join(dropped)}"))
         except UserError as error:

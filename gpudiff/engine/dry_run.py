@@ -27,8 +27,7 @@ def dry_run(case: Case) -> list[Program]:
     """Raise for the case's first mistake, or return the programs that a run would compile."""
     for point in case.deep_points:
         sized(case, Setup(point, ""))
-    devices = [_stand_in(backend) for backend in {kernel.backend for kernel in case.kernels}]
-    planned = tasks(case, case.kernels, plan(case, "quick"), devices)
+    planned = tasks(case, case.kernels, plan(case, "quick"), _stand_ins(case))
     programs: dict[str, Program] = {}
     launched = set()
     for attempt in _dry_run(case, _representative(case, planned)):
@@ -42,6 +41,13 @@ def dry_run(case: Case) -> list[Program]:
         if kernel not in launched:
             require_launchable(case, kernel)
     return list(programs.values())
+
+
+def too_large(case: Case) -> list[Kernel]:
+    """Return the kernels that `dry_run` does not bind, as they have no small check."""
+    small = [setup for setup in plan(case, "normal") if setup.size <= _MAX_ELEMENTS]
+    bound = {name for task in tasks(case, case.kernels, small, _stand_ins(case)) for name, _ in task.cells}
+    return [kernel for kernel in case.kernels if kernel.name not in bound]
 
 
 def dry_run_model(case: ModelCase, options: Options) -> None:
@@ -86,6 +92,10 @@ def _oversized_group(attempt: Attempt) -> UserError | None:
 
 def _dispatches(attempt: Attempt) -> list[Dispatch]:
     return [dispatch for launch in attempt.launches for dispatch in launch.dispatches]
+
+
+def _stand_ins(case: Case) -> list[DeviceInfo]:
+    return [_stand_in(backend) for backend in {kernel.backend for kernel in case.kernels}]
 
 
 def _stand_in(backend: str) -> DeviceInfo:

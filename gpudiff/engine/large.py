@@ -44,7 +44,7 @@ def check_large(session: Session, cases: Iterable[Case], results: model.Results,
         first = next(_ways(case, kernel, options), None)
         if first and (options.only or in_shard(case, Setup(first.point, plainest(case)), options.shard)):
             try:
-                device = devices[0] if kernel.is_function else _compiling(session, case, kernel, devices, options)
+                device = devices[0] if kernel.is_function else _source_device(session, case, kernel, devices, options)
                 checks, record.large_gaps = _checks(session, case, kernel, device, options)
                 results.checks += checks
             except Skip as why:
@@ -135,7 +135,7 @@ def _check(
     return check
 
 
-def _compiling(session: Session, case: Case, kernel: Kernel, devices: list[str], options: Options) -> str:
+def _source_device(session: Session, case: Case, kernel: Kernel, devices: list[str], options: Options) -> str:
     """Chooses the device for a kernel that is no Python function."""
     if not backend(kernel.backend).runs_large:
         raise Skip("only PyTorch, CUDA and OpenCL kernels run there")

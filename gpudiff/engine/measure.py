@@ -50,7 +50,7 @@ def _judges_alike(trial: Trial, one: PrecisionModel, other: PrecisionModel) -> b
 
 
 def record(kernels: Sequence[KernelEntry], checks: Iterable[Check]) -> None:
-    """Moves what the checks needed into their kernels. One check's own figure depends on which came before it."""
+    """Sets each kernel's measured precision, and clears its checks' own, which depend on the order that they ran in."""
     by_name, failed = {(kernel.case, kernel.name): kernel for kernel in kernels}, set()
     for check in checks:
         measured = by_name[check.case, check.kernel].measured

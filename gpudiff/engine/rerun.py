@@ -34,7 +34,10 @@ def tasks_again(case: Case, kernels: list[Kernel], devices: list[DeviceInfo], op
 
 
 def _of_cell(case: Case, kernel: Kernel, device: DeviceInfo, options: Options) -> Iterator[Task]:
-    """Yields a kernel's checks on a device. Where they alone would not show that it is fixed, its whole plan leads."""
+    """Yields a kernel's checks on a device.
+
+    If passing those would not show that it is fixed, all its planned checks come first.
+    """
     earlier = [check for check in checks_of(options.again, case, kernel) if check.device == device.id]
     setups = []
     for check in earlier:

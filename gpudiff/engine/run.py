@@ -18,8 +18,8 @@ from gpudiff import __version__, backends
 from gpudiff.case import Case, Kernel, ModelCase, default_paths, load_cases
 from gpudiff.case.schema import Range
 from gpudiff.engine import rerun
+from gpudiff.engine.deaths import settle_deaths
 from gpudiff.engine.options import Options
-from gpudiff.engine.replay import settle
 from gpudiff.engine.session import Session
 from gpudiff.engine.tasks import Task, idle_simulators, in_shard, tasks
 from gpudiff.errors import Place, UserError
@@ -83,7 +83,7 @@ def _check(
     progress: Progress | None,
     cleanup: contextlib.ExitStack,
 ) -> "list[Case | FailedNodes]":
-    """Returns what a follow-up can look into."""
+    """Runs the chosen kernels and models. Returns the cases and failing nodes, for `on_failure`."""
     cases, only, patterns = load_cases(paths), None, options.devices
     if (options.inputs or options.dims) and not any(isinstance(case, ModelCase) for case in cases):
         raise UserError("--inputs and --dim are for models, and there is none here")
@@ -104,7 +104,7 @@ def _check(
     _note_releases(session, options, needed, devices, results)
     results.missing = {name: remedy for name, remedy in session.workers.missing().items() if name in needed}
     problems = [(name, problem) for name in needed for problem in session.workers.problems[name]]
-    if not patterns or not {device.id for device in devices}.issuperset(patterns):  # it may have been asked for
+    if not patterns or not {device.id for device in devices}.issuperset(patterns):  # --device may mean that one
         results.incidents += [model.Incident(name, f"a device did not open: {problem}") for name, problem in problems]
     _check_ops(session, {case: chosen[case] for case in plans}, plans, devices, options, results, progress)
     if not (models := [case for case in chosen if isinstance(case, ModelCase)]):
@@ -172,7 +172,7 @@ def _check_ops(
             if progress:
                 progress(done, total)
         results.checks = _in_order(finished)
-        settle(session, work, options, history, results)
+        settle_deaths(session, work, options, history, results)
     finally:  # also after Ctrl-C
         results.checks = results.checks or _in_order(finished)
         record(results.kernels, results.checks)
@@ -252,7 +252,7 @@ def header(paths: list[Path], options: Options) -> model.Results:
 
 
 def _backends(needed: Collection[str], patterns: Sequence[str]) -> list[str]:
-    """A pattern that starts with a backend's name rules out the others, which saves starting them."""
+    """Returns the backends to start. A pattern that starts with a backend's name rules out the others."""
     return [name for name in named_backends(patterns) or backends.NAMES if name in needed]
 
 

@@ -21,9 +21,9 @@ _LARGE = 1 << 24  # elements; larger setups run one at a time, so that memory do
 
 
 class _Pending:
-    """The batches that are left. The next is the first of those whose devices have the least to do.
+    """The batches that have not started. It hands out first those whose devices are the least busy.
 
-    A driver compiles on one core, and a simulator runs on one. Batches in their own order would all wait for it.
+    In their plain order, every job would wait for one slow device, such as a simulator or a driver that is compiling.
     """
 
     def __init__(self, batches: Sequence[tuple[Case, Batch]]) -> None:

@@ -14,9 +14,9 @@ from gpudiff.plan.large import Enlargement
 from gpudiff.plan.scope import Scope
 from gpudiff.plan.setups import Setup
 
-# The checks of each kernel that a simulator gets.
+# How many checks of each kernel a simulator runs in full.
 SIMULATED = {"quick": 2, "normal": 6, "deep": 48}
-# The larger checks of which it runs two groups, and the most input elements that there may be for each group.
+# How many larger checks it samples, by running two groups; and the most input elements that a group may then have.
 SAMPLED = {"quick": 1, "normal": 2, "deep": 16}
 _GROUP_SHARE = {"quick": 1 << 10, "normal": 1 << 13, "deep": 1 << 15}
 # The checks of each kernel that run with a device's race detector. Twice as many cost over a tenth of a run.
@@ -49,7 +49,7 @@ def tasks(
     for kernel in kernels:
         own = [device for device in devices if device.backend == kernel.backend]
         taken = [task for task in found if own and (not kernel.where or takes(case, kernel, task.setup))]
-        routes = _routes(case, kernel, taken)
+        routes = _by_passes(case, kernel, taken)
         for device in own:
             # A known bug that only a simulator finds must not be missed for want of checks.
             count = SIMULATED["deep" if kernel.expect_on and select_devices(kernel.expect_on, [device.id]) else effort]
@@ -72,7 +72,7 @@ def tasks(
     ]
 
 
-def _routes(case: Case, kernel: Kernel, taken: list[Task]) -> list[list[Task]]:
+def _by_passes(case: Case, kernel: Kernel, taken: list[Task]) -> list[list[Task]]:
     """Group tasks by which of the kernel's passes they run, as a race may lie in one that few of them reach."""
     routes: dict[tuple[bool, ...], list[Task]] = {}
     for task in taken:
@@ -82,7 +82,7 @@ def _routes(case: Case, kernel: Kernel, taken: list[Task]) -> list[list[Task]]:
 
 
 def _few_of_each(routes: list[list[Task]], max_elements: float, count: int) -> list[Task]:
-    """Shares the count among the routes that have a small task."""
+    """Picks about `count` small tasks, shared among the groups of `_by_passes` that have any."""
     small = [route for route in routes if any(task.setup.size <= max_elements for task in route)]
     return [task for route in small for task in _few(route, max_elements, -(-count // len(small)))]
 

@@ -14,7 +14,7 @@ from gpudiff.results.merge import gaps_of, runs_of, seed_of
 from gpudiff.results.model import NUMERIC, Check, Results
 from gpudiff.results.nodes import CONTROL, WHOLE_MODEL
 from gpudiff.results.summary import Cell, Row, exit_code, replay_command
-from gpudiff.results.wording import NOT_CAUGHT, easiest, failure_tally, where, why_weak
+from gpudiff.results.wording import NOT_CAUGHT, easiest, failure_tally, first_line, where, why_weak
 from gpudiff.text import count
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def _hint(results: Results, cell: Cell, worst: Check) -> str:
         return "; ".join(min(hinted, key=lambda d: d.reason != worst.reason).hints) if hinted else ""
     first = cell.failures[0]
     if first.node in (WHOLE_MODEL, CONTROL):
-        return (first.message or "").partition("\n")[0][:MAX_MESSAGE]
+        return first_line(first.message, MAX_MESSAGE)
     found = diagnosis_of_node(results, first)
     return f"the error enters at {first.node} ({first.op})" + (f"; {found.reach}" if found and found.reach else "")
 

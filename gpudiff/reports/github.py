@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from gpudiff.reports.findings import Findings, explain
-from gpudiff.reports.omissions import omissions, unchecked_kernels, unused_requests
+from gpudiff.reports.omissions import everything_omitted
 from gpudiff.results.finding import Finding
 from gpudiff.results.model import Results
 from gpudiff.results.summary import Row
@@ -68,8 +68,7 @@ def _summary(results: Results, rows: list[Row], findings: Findings) -> str:
             for d in results.devices
         ],
     )
-    omitted = [*unchecked_kernels(results, rows), *omissions(results, rows), *unused_requests(results, rows)]
-    lines += _list("What was not judged", omitted)
+    lines += _list("What was not judged", everything_omitted(results, rows))
     lines += _list("Incidents", [f"{i.device}: {i.message}" for i in results.incidents if not i.fails])
     return "\n".join(lines) + "\n"
 
@@ -91,4 +90,4 @@ def _table(head: list[str], rows: list[list[str]]) -> list[str]:
 
 def _plain(text: str) -> str:
     clipped = text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…"
-    return re.sub(r"[\\`*_\[\]<>|&~$!#@]", r"\\\g<0>", printable(clipped).replace("\n", " "))
+    return re.sub(r"[\\`*_\[\]<>|&~$!#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", printable(clipped).replace("\n", " "))

@@ -13,6 +13,10 @@ _SKIP_REASONS = 8
 _RACE_REMARKS = ("the race detector", "compute-sanitizer")  # how a launcher starts a doubt about a passing check
 
 
+def everything_omitted(results: Results, rows: Sequence[Row]) -> list[str]:
+    return [*unchecked_kernels(results, rows), *omissions(results, rows), *unused_requests(results, rows)]
+
+
 def omissions(results: Results, rows: Sequence[Row]) -> list[str]:
     """Return a line for each thing that the checks of these kernels leave out."""
     cells = [(row, device, cell) for row in rows for device, cell in row.cells.items()]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def write_reports(results: Results, out: Path, comparison: "GateResult | None" = None) -> None:
-    """report.html and junit.xml; under GitHub Actions, also the step's summary and annotations."""
+    """Write report.html and junit.xml, and tell GitHub."""
     rows = summarise(results)
     findings = findings_of(results, rows, comparison)
     write_atomically(out / "report.html", render_html(results, rows, findings))
@@ -25,6 +25,7 @@ def write_reports(results: Results, out: Path, comparison: "GateResult | None" =
 
 
 def tell_github(results: Results, comparison: "GateResult | None") -> None:
+    """Under GitHub Actions, write the step's summary and annotations."""
     if os.environ.get("GITHUB_ACTIONS") == "true" or os.environ.get("GITHUB_STEP_SUMMARY"):
         from gpudiff.reports.github import publish
 

@@ -35,8 +35,8 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
-def first_line(text: str | None) -> str:
-    return (text or "").partition("\n")[0][:200]
+def first_line(text: str | None, most: int = 200) -> str:
+    return (text or "").partition("\n")[0][:most]
 
 
 def commonest_reason(row: Row, status: str) -> str:

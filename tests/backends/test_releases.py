@@ -106,7 +106,8 @@ def test_the_gate_and_repro_know_a_release_apart(write, cli, tmp_path):
     assert refused.code == 2 and f"whose devices are {DEVICE}" in refused.output
 
     failure = next(check for check in done.results.checks if check.status == "fail")
-    assert cli("repro", case, "--only", failure.id, "--with", WITH).code == 0
+    exported = cli("repro", case, "--only", failure.id, "--with", WITH)
+    assert exported.code == 0 and f"{WITH}, in place of the installed release" in exported.output
     assert f"pip install numpy {WITH}" in (tmp_path / "repro" / "README.md").read_text()
     assert subprocess.run([sys.executable, tmp_path / "repro" / "repro.py"], capture_output=True).returncode == 0
 

@@ -4,6 +4,7 @@ import pytest
 from support import LAVAPIPE, POCL, needs
 from support.synthetic import Workspace
 
+from gpudiff.api.running import run_of
 from gpudiff.errors import Exit, UserError
 from gpudiff.reports.terminal import print_results
 from gpudiff.results.summary import exit_code
@@ -107,7 +108,7 @@ def test_a_simulator_that_gets_no_check_is_named_everywhere(run, case, shown, tm
     results, summary = run(path, devices=devices, effort="quick"), tmp_path / "summary.md"
     Workspace(tmp_path).report(results, GITHUB_STEP_SUMMARY=str(summary))
     files = [summary, tmp_path / "junit.xml", tmp_path / "report.html"]
-    for text in (shown(results), *(file.read_text() for file in files)):
+    for text in (shown(results), str(run_of(results).omissions), *(file.read_text() for file in files)):
         assert f"{OCLGRIND}, nothing ran, as no check at this effort is small enough" in text
 
 
@@ -138,3 +139,10 @@ def test_a_driver_with_no_race_detector_is_named_unless_another_has_one(run, wri
     said = "races in workgroup memory were not looked for"
     assert said in shown(run(shared_memory_case(write, 1), devices=old))
     assert said not in shown(run(shared_memory_case(write, 1), devices=[*old, LAVAPIPE]))
+
+
+def test_validate_names_a_kernel_that_it_does_not_try(cli, case):
+    path = case()
+    assert "not bound" not in cli("validate", path).output
+    path.write_text(path.read_text().replace("[5]", "[3000000]"))
+    assert "case.yaml:6: 'add' was not bound" in cli("validate", path).output

@@ -9,7 +9,7 @@ from support.synthetic import Workspace, check, results, sweep
 
 from gpudiff.results.model import KernelEntry
 
-MARKUP = "<img src=x>|*a*_b_`c`[d](e)&amp;~~f~~\\"
+MARKUP = "<img src=x>|*a*_b_`c`[d](e)&amp;~~f~~ https://g.example www.h.example \\"
 
 
 def outcomes(work):
@@ -91,3 +91,6 @@ def test_github_summary_and_annotations(tmp_path):
     assert texts[:2] == [["An earlier command's summary."], ["❌ gpudiff: The gate fails: 1 finding"]]
     assert [f"sum/{MARKUP}"] in texts
     assert ["known failure"] in texts
+    assert (
+        "://" not in summary.read_text().replace("\\:", "") and "www." not in summary.read_text()
+    )  # GitHub links those

@@ -9,7 +9,7 @@ from support.wheels import FIXED, LAYER_NORM, OLD, own_index, wheel
 
 from gpudiff.backends.releases import install_all
 from gpudiff.results.summary import summarise
-from gpudiff.tools.bisect.run import Bisection, Subject
+from gpudiff.tools.bisect.run import Bisection, Search
 from gpudiff.tools.bisect.search import changes, next_to_try
 
 
@@ -33,11 +33,11 @@ def test_one_change_among_64_releases_takes_8_runs(fix):
 
 
 def test_a_release_that_skips_the_failing_check_is_no_fix():
-    subject, found = Subject("sum/tree", synthetic.DEVICE), Bisection([Version(str(i)) for i in range(3)])
+    search, found = Search("sum/tree", synthetic.DEVICE), Bisection([Version(str(i)) for i in range(3)])
     for position, status in enumerate(["fail", "skip", "pass"]):
         (row,) = summarise(synthetic.results([synthetic.check(1), synthetic.check(2, status)]))
-        found.cells[position] = {subject: row.cells[synthetic.DEVICE]}
-    assert found.changes(subject) == [(0, 2)]
+        found.cells[position] = {search: row.cells[synthetic.DEVICE]}
+    assert found.changes(search) == [(0, 2)]
 
 
 @pytest.fixture

@@ -28,7 +28,9 @@ from gpudiff.tools.bisect.search import changes, next_to_try, with_verdict
 NEWEST = 20  # releases to search where there is no lower bound
 
 
-class Subject(NamedTuple):
+class Search(NamedTuple):
+    """One kernel on one kind of device, across the releases."""
+
     kernel: str  # case/kernel
     device: str  # its id without the release
 
@@ -37,7 +39,7 @@ class Subject(NamedTuple):
 
 
 class Behaviour(NamedTuple):
-    """What one release does with one subject."""
+    """What one release does with a kernel on a device."""
 
     failing: frozenset[str] | None  # a model's types of node, or "" for a kernel. None where it cannot be told
     text: str
@@ -46,35 +48,35 @@ class Behaviour(NamedTuple):
 @dataclass
 class Bisection:
     releases: list[Version]
-    cells: dict[int, dict[Subject, Cell]] = field(default_factory=dict)  # by position, of each release that ran
+    cells: dict[int, dict[Search, Cell]] = field(default_factory=dict)  # by position, of each release that ran
     passed_over: dict[int, str] = field(default_factory=dict)  # why each of the others did not
 
     @property
-    def subjects(self) -> list[Subject]:
-        return list({subject: None for cells in self.cells.values() for subject in cells})
+    def searches(self) -> list[Search]:
+        return list({search: None for cells in self.cells.values() for search in cells})
 
-    def verdicts(self, subject: Subject) -> dict[int, Behaviour]:
-        own = {position: cells[subject] for position, cells in self.cells.items() if subject in cells}
+    def verdicts(self, search: Search) -> dict[int, Behaviour]:
+        own = {position: cells[search] for position, cells in self.cells.items() if search in cells}
         fail_somewhere = {_name(check) for cell in own.values() for check in cell.failures}
         found = {position: Behaviour(None, why) for position, why in self.passed_over.items()}
         found |= dict.fromkeys(self.cells, Behaviour(None, "it does not have this device"))
         return found | {position: _verdict(cell, fail_somewhere) for position, cell in own.items()}
 
-    def checked(self, subject: Subject) -> list[int]:
-        return with_verdict(self._tried(subject))
+    def checked(self, search: Search) -> list[int]:
+        return with_verdict(self._tried(search))
 
-    def changes(self, subject: Subject) -> list[tuple[int, int]]:
-        return changes(self._tried(subject))
+    def changes(self, search: Search) -> list[tuple[int, int]]:
+        return changes(self._tried(search))
 
     def next_release(self, every: bool) -> int | None:
         total = len(self.releases)
-        if every or not self.subjects:
+        if every or not self.searches:
             return next_to_try(dict.fromkeys([*self.cells, *self.passed_over]), total)
-        wanted = (next_to_try(self._tried(subject), total) for subject in self.subjects)
+        wanted = (next_to_try(self._tried(search), total) for search in self.searches)
         return next((position for position in wanted if position is not None), None)
 
-    def _tried(self, subject: Subject) -> dict[int, frozenset[str] | None]:
-        return {position: verdict.failing for position, verdict in self.verdicts(subject).items()}
+    def _tried(self, search: Search) -> dict[int, frozenset[str] | None]:
+        return {position: verdict.failing for position, verdict in self.verdicts(search).items()}
 
 
 class _NoSuchDevice(UserError):
@@ -112,7 +114,7 @@ def bisect(
             found.passed_over[position] = " ".join(error.message.split())
         else:
             found.cells[position] = {
-                Subject(row.name, without_release(device)): cell
+                Search(row.name, without_release(device)): cell
                 for row in summarise(results)
                 for device, cell in row.cells.items()
             }

@@ -89,22 +89,22 @@ def _run(pool: SessionPool, cases: list[Case], limit: int | None, score: Score, 
     # A mutant that hangs should meet a software driver before a GPU. Simulators are slow, and see only survivors.
     subjects.sort(key=lambda subject: (subject.device.is_simulator, subject.device.hardware))
 
-    def prove(session: Session, subject: Subject) -> None:
+    def run_original(session: Session, subject: Subject) -> None:
         with pool.turn(subject):
-            subject.prove(session)
+            subject.run_original(session)
 
-    def chase(session: Session, group: list[Mutant]) -> None:
+    def run_mutants(session: Session, group: list[Mutant]) -> None:
         for subject in subjects:
             if alive := [mutant for mutant in group if subject in mutant.subjects and not mutant.settled]:
                 with pool.turn(subject):
                     hunt(session, pool.options, subject, alive)
 
-    score.subjects = sorted(pool.each(prove, subjects), key=subjects.index)
+    score.subjects = sorted(pool.each(run_original, subjects), key=subjects.index)
     failing = {subject.kernel for subject in score.failing}
     whole = mutants([subject for subject in subjects if subject.passed and subject.kernel not in failing])
     score.possible, chosen = len(whole), sample(whole, limit, pool.options.seed)
     for groups in _rounds(chosen, len(pool.sessions)):
-        for group in pool.each(chase, groups):
+        for group in pool.each(run_mutants, groups):
             score.mutants += group
             if progress:
                 progress(len(score.mutants), len(chosen))

@@ -16,7 +16,7 @@ from gpudiff.plan.setups import Setup
 from gpudiff.results.model import Check
 from gpudiff.tools.mutate.live import Passage, passages
 
-_HANDY = 3000  # elements: enough for several tiles, and still quick
+_BEST_SIZE = 3000  # elements: enough for several tiles, and still quick
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class Subject:
     passages: dict[Passage, None] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     passed: bool = False
-    objection: Check | None = None  # its failure, or else a check that was no evidence
+    objection: Check | None = None  # unmutated: its failing check, or else a weak or skipped one
 
     @property
     def name(self) -> str:
@@ -41,7 +41,7 @@ class Subject:
         case = dataclasses.replace(self.case, kernels=kernels)
         return session.trials(case, [Task(setup, cells) for setup in setups], options)
 
-    def prove(self, session: Session) -> None:
+    def run_original(self, session: Session) -> None:
         """Runs the kernel unmutated, to see that it passes, how long it takes, and which code is live."""
         programs: set[str] = set()
         self.trials(session, session.options, [self.kernel], self.batches[0])  # so that compiling is not timed
@@ -71,14 +71,15 @@ class Subject:
 def in_batches(tasks: list[Task]) -> Iterator[list[Setup]]:
     """Yields the setups, the likeliest to catch a mutant first, in batches that start at one setup and grow."""
 
-    def dullness(task: Task) -> tuple[int, bool, float]:
+    def rank(task: Task) -> tuple[int, bool, float]:
+        """Puts first the tasks with awkward, unequal sizes and with views, as they show the most faults."""
         sizes = [value for value in task.setup.point.values() if type(value) is int]
         plain = sum(size == 1 or size % 4 == 0 for size in sizes) + len(sizes) - len(set(sizes))
-        return plain // 2, task.setup.layout == "dense", plain + abs(math.log((task.setup.size + 1) / _HANDY))
+        return plain // 2, task.setup.layout == "dense", plain + abs(math.log((task.setup.size + 1) / _BEST_SIZE))
 
     # One of each pattern comes before a second of any.
     turns: dict[str, list[Task]] = {task.setup.values: [] for task in tasks}
-    for task in sorted(tasks, key=dullness):
+    for task in sorted(tasks, key=rank):
         turns[task.setup.values].append(task)
     ordered = [own[0] for own in turns.values()]
     ordered += sorted((task for own in turns.values() for task in own[1:]), key=lambda task: task.setup.size)

@@ -41,6 +41,7 @@ class Exported(NamedTuple):
     kernels: list[str]  # the files to fix, inside the folder
     confirmed: bool  # the script showed the bug when it ran here
     output: str  # of that run
+    release: str  # the requirement, if the bug is in another release than the installed one
 
 
 def export(paths: Sequence[Path], options: Options, out: Path, session: Session | None = None) -> Exported:
@@ -124,7 +125,7 @@ def _write(folder: Folder, trial: Trial, attempt: Attempt, options: Options, dri
             folder.notes.append(_MIRRORED)
         if code != CANNOT_RUN or "no device opened" in output:
             break
-    exported = Exported(attempt.check, folder.kernels, code == BUG and "FAIL" in output, output)
+    exported = Exported(attempt.check, folder.kernels, code == BUG and "FAIL" in output, output, attempt.device.release)
     folder.write("README.md", report(folder, trial, attempt, options.seed, output, exported.confirmed))
     return exported
 

@@ -14,7 +14,7 @@ from gpudiff.tools.scaffold.reading import Reading
 
 class NewCase(NamedTuple):
     text: str
-    doubt: str  # why the kernel is not a plain one, if it is not
+    doubt: str  # why its shapes and launch could not be read, if they could not
 
 
 def new_case(kernel: Path, op: str | None, entry: str | None, defines: Mapping[str, str]) -> NewCase:

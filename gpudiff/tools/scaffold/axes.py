@@ -43,6 +43,8 @@ class Wrap(NamedTuple):
 
 
 class Axes:
+    """Each buffer's strides and offset, from the traced addresses. Raises Unclear for other kinds of address."""
+
     def __init__(self, kernel: Reading) -> None:
         self.kernel = kernel
         self.strides: dict[str, dict[str, Polynomial]] = {}  # of each buffer, along each axis, in bytes

@@ -7,7 +7,7 @@ from gpudiff.ops import Op
 from gpudiff.tools.scaffold import naming
 from gpudiff.tools.scaffold.axes import by_scalars
 from gpudiff.tools.scaffold.geometry import Geometry, Member, solve
-from gpudiff.tools.scaffold.launch import Launching
+from gpudiff.tools.scaffold.launch import LaunchPlan
 from gpudiff.tools.scaffold.polynomial import number, operands, symbol
 from gpudiff.tools.scaffold.reading import Reading, Unclear
 from gpudiff.tools.scaffold.shapes import is_elementwise
@@ -17,6 +17,8 @@ _ACTIVATIONS = re.compile(r"\w*(exp2?|tanh|erf|max)f?")
 
 
 class Binding:
+    """Matches the kernel's parameters with the op's tensors and sizes. `doubt` says why the shapes are unknown."""
+
     def __init__(self, kernel: Reading, op: Op | None) -> None:
         self.kernel, self.op = kernel, op
         self.buffers = [name for name in kernel.tensors if kernel.accesses(name) or not kernel.followed]
@@ -28,11 +30,11 @@ class Binding:
         self.extras = [b for b in self.buffers if self.output not in (None, b) and self._first_access(b) == "="]
         self.result = "out" if op and "y" in op.tensors else "y"
         self.geometry: Geometry | None = None
-        self.launching: Launching | None = None
+        self.launch: LaunchPlan | None = None
         self.doubt = ""
         try:
-            self.launching = Launching(self._solved())
-            self.geometry = self.launching.geometry
+            self.launch = LaunchPlan(self._solved())
+            self.geometry = self.launch.geometry
         except Unclear as why:
             self.doubt = str(why)
         self.inputs = self._inputs(op) if op else {}  # the buffer of each, or None where that is in doubt

@@ -48,7 +48,7 @@ def _given(attr: str, default: Any) -> float | None:
 class Draft:
     def __init__(self, kernel: Reading, op: Op | None) -> None:
         self.kernel, self.op, self.binding = kernel, op, Binding(kernel, op)
-        self.geometry, self.launching = self.binding.geometry, self.binding.launching
+        self.geometry, self.launch = self.binding.geometry, self.binding.launch
         self.values = dict(self.binding.values)
         self.doubt = self.binding.doubt
 
@@ -80,12 +80,12 @@ class Draft:
 
     def _sweep(self) -> Iterator[str]:
         yield _line(0, "sweep", "", "gpudiff picks the awkward sizes; add a `max` if you have one")
-        if self.launching is None or self.geometry is None:
+        if self.launch is None or self.geometry is None:
             yield from (_line(1, name, "{min: 1}") for name in self.binding.usual())
             return
-        for name in sorted(self.launching.ranges, key=_ORDER.index):
-            why = self.launching.notes.get(name)
-            yield _line(1, name, _mapping(self.launching.ranges[name].items()), f"{NOTE} {why}" if why else "")
+        for name in sorted(self.launch.ranges, key=_ORDER.index):
+            why = self.launch.notes.get(name)
+            yield _line(1, name, _mapping(self.launch.ranges[name].items()), f"{NOTE} {why}" if why else "")
         shapes = self.geometry.shapes.values()
         if wrapped := {i for shape in shapes for i, extent in enumerate(shape, 1) if BROADCAST in extent}:
             yield _line(1, BROADCAST, _listed([0, *sorted(wrapped)]), "the axis along which an input has one element")
@@ -138,16 +138,16 @@ class Draft:
         return _line(1, name, TODO, "" if default is None else f"the op's default is {str(default).lower()}")
 
     def _launch(self) -> Iterator[str]:
-        launching, kernel = self.launching, self.kernel
-        exact = bool(launching and launching.exact)
-        if counts := launching and launching.counts():
+        launch, kernel = self.launch, self.kernel
+        exact = bool(launch and launch.exact)
+        if counts := launch and launch.counts():
             note = "rounded up to whole groups" if counts[0] == "threads" and not exact else ""
             yield _line(2, counts[0], _listed(counts[1]), note)
         else:
             yield _line(2, "groups", TODO, f"along each axis, such as [ceil({self.binding.usual()[0]} / 64)]")
         if not kernel.signature.group_size and not exact:
-            size = launching.group_size() if launching else [0]
-            note = f"{NOTE} a row can have only one subgroup" if launching and launching.is_one_subgroup else ""
+            size = launch.group_size() if launch else [0]
+            note = f"{NOTE} a row can have only one subgroup" if launch and launch.is_one_subgroup else ""
             yield _line(2, "group_size", *((_listed(size), note) if all(size) else (TODO, "such as [64]")))
         dynamic = [name for name, lengths in kernel.trace.shared.items() if not lengths[0]]
         if dynamic and "shared_bytes" in kernel.language.keys:
@@ -156,9 +156,9 @@ class Draft:
             yield _line(2, "shared_bytes", f"4 * {count}" if floats else TODO, f"for {dynamic[0]}")
 
     def _local(self, name: str) -> int | str:
-        launching = self.launching
-        plain = launching and launching.size[1:] == [1, 1] and launching.by_lane(name)
-        return (launching and plain and launching.size[0]) or TODO
+        launch = self.launch
+        plain = launch and launch.size[1:] == [1, 1] and launch.by_lane(name)
+        return (launch and plain and launch.size[0]) or TODO
 
     def _marks(self) -> Iterator[str]:
         kernel, binding, frontend = self.kernel, self.binding, self.kernel.language.frontend

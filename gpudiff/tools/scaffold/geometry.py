@@ -23,7 +23,7 @@ class Member(NamedTuple):
 
 
 class Geometry:
-    """Raises Unclear if the kernel's strides and bounds do not agree with the fit."""
+    """Each buffer's shape and layout, and the integer parameters' values. Raises Unclear if they contradict the fit."""
 
     def __init__(self, op: Op, axes: Axes, fit: Fit) -> None:
         self.op, self.axes, self.fit, self.kernel = op, axes, fit, axes.kernel
@@ -34,12 +34,12 @@ class Geometry:
         self.members: dict[str, Member] = {}
         self.shapes = {name: [self.variables.get(axis, UNIT) for axis in own] for name, own in fit.shapes.items()}
         self.layouts: dict[str, dict[str, object]] = {name: {} for name in fit.shapes}
-        self._told: list[list[str]] = []  # the parameters that are each buffer's strides
+        self._stride_names: list[list[str]] = []  # the parameters that are each buffer's strides
         self._solve(self._extents())
         self._solve([equation for name in fit.shapes for equation in self._dense(name)], by_stride=True)
         for name in fit.shapes:
             self._strides(name)
-        if not naming.in_order(self._told):
+        if not naming.in_order(self._stride_names):
             raise Unclear("it seems to mix up its strides")
         self._wraps()
         for name in fit.shapes:
@@ -148,7 +148,7 @@ class Geometry:
         spare = [path for path in self.kernel.integers if naming.is_stride(path) and not self.kernel.uses(path)]
         if (borrowed and spare) or (len(strides) > 1 and not told and any(naming.is_stride(p, buffer) for p in spare)):
             raise Unclear(f"it seems to ignore a stride of {buffer}")
-        self._told.append(list(told.values()))
+        self._stride_names.append(list(told.values()))
         if order != shape:
             self.layouts[buffer]["strides"] = [self.size(order[order.index(axis) + 1 :]) for axis in shape]
         elif free and free | {shape[-1]} >= strides.keys():

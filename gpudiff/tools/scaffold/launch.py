@@ -16,8 +16,8 @@ _SUBGROUPS = 4  # in a group, where each takes rows of its own
 _GROUP_SIZES = ("_S.x", "_S.y", "_S.z")
 
 
-class Launching:
-    """Raises Unclear if it cannot tell how many groups are needed."""
+class LaunchPlan:
+    """The group size, the number of groups and the sweep's ranges. Raises Unclear if the kernel does not show them."""
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry, self.axes, self.kernel = geometry, geometry.axes, geometry.kernel

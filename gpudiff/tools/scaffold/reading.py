@@ -24,6 +24,8 @@ class Unclear(Exception):
 
 
 class Reading:
+    """A kernel's parameters and, after `follow`, the trace of its code."""
+
     def __init__(self, path: Path, entry: str | None, defines: Mapping[str, str]) -> None:
         self.language = language_of(path)
         self.source = preprocess(path, defines, predefined=self.language.macros)

@@ -45,7 +45,7 @@ class Loaded(NamedTuple):
     kernel_modules: Sequence[str] = ()  # in the worker for Python kernels
 
 
-class Progress(NamedTuple):
+class ChecksDone(NamedTuple):
     done: int
     total: int
 
@@ -54,7 +54,7 @@ class Preview(NamedTuple):
     results: Results
 
 
-Message = Loaded | Progress | Preview | Results | Exception  # either of the last two ends the run
+Message = Loaded | ChecksDone | Preview | Results | Exception  # either of the last two ends the run
 
 
 class Runner:
@@ -68,14 +68,14 @@ class Runner:
         self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._process.send((options, self._folder.name))
         self.has_libraries = False
-        for target in (self._speak, self._listen):
+        for target in (self._send_requests, self._receive_messages):
             threading.Thread(target=target, daemon=True).start()
 
-    def _speak(self) -> None:
+    def _send_requests(self) -> None:
         for request in iter(self._outbox.get, None):
             self._process.send(request)
 
-    def _listen(self) -> None:
+    def _receive_messages(self) -> None:
         try:
             while True:
                 self._inbox.put(self._process.receive())
@@ -116,7 +116,7 @@ def main(requests: Iterator[Any], send: Send) -> None:
                 send(Preview(results := engine.run(paths, options, session=session)))
                 send(_loaded(session, results))
         paths, options = request.whole
-        results = engine.run(paths, options, lambda *counts: send(Progress(*counts)), session, diagnose)
+        results = engine.run(paths, options, lambda *counts: send(ChecksDone(*counts)), session, diagnose)
         send(_loaded(session, results))
         send(results)
 

@@ -1,4 +1,4 @@
-"""Settling the deaths that a run could not pin on a kernel, by running that kernel again with nothing beside it."""
+"""Crashes and hangs that a run could not blame on one kernel. Each suspect runs again by itself, to settle them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,14 +12,14 @@ from gpudiff.workers.policy import Death, History, Record
 _NAMED = 3  # neighbours in a message
 
 
-def settle(
+def settle_deaths(
     session: Session, work: Sequence[tuple[Case, list[Task]]], options: Options, history: History, results: Results
 ) -> None:
     """Turns each doubt in the history into a failing check or an incident, and each lost device into an incident."""
     for (device, name), record in history.items():
         if not (doubts := record.doubts.copy()) or record.failures:
             continue
-        if failure := _replay(session, *_tasks_of(work, device, name), options, record):
+        if failure := _run_alone(session, *_tasks_of(work, device, name), options, record):
             results.checks = [failure if check.id == failure.id else check for check in results.checks]
         elif record.lost is None:
             failing = {f"{c.case}/{c.kernel}" for c in results.checks if c.status == "fail" and c.device == device}
@@ -39,7 +39,7 @@ def _tasks_of(work: Sequence[tuple[Case, list[Task]]], device: str, name: str) -
     return case, [Task(task.setup, [(kernel, device)]) for task in tasks if (kernel, device) in task.cells]
 
 
-def _replay(session: Session, case: Case, tasks: list[Task], options: Options, record: Record) -> Check | None:
+def _run_alone(session: Session, case: Case, tasks: list[Task], options: Options, record: Record) -> Check | None:
     """Runs all of a kernel's checks in one fresh worker, until that gives an unbroken run or a death to blame on it."""
     kernel, device = tasks[0].cells[0]
     history = {(device, f"{case.name}/{kernel}"): record}

@@ -77,5 +77,5 @@ def run_of(results: Results) -> Run:
     rows = summarise(results)
     cells = [cell for row in rows for cell in row.cells.values()]
     failures = [failure for cell in cells for failure in cell.failures if not cell.excuses(failure)]
-    verdicts = {row.name: row.verdict for row in rows}
+    verdicts: dict[str, str] = {row.name: row.verdict for row in rows}
     return Run(exit_code(results), verdicts, failures, everything_omitted(results, rows), results)

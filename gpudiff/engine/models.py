@@ -113,9 +113,10 @@ class ModelChecker:
         self._total += sum(len(cells) for _, cells in runs) * len(model.nodes)
         for setup, cells in runs:
             inputs = draw(model, setup.point, self.options.seed, given)
-            rejections = [self._run(case, model, setup, inputs, kernel, device) for kernel, device in cells]
+            drawn = not given or len(given) < len(inputs)
+            rejections = [self._run(case, model, setup, inputs, drawn, kernel, device) for kernel, device in cells]
             if any(rejections) and all(why is not None for why in rejections):
-                raise _unfit_inputs(case, inputs, next(filter(None, rejections)), drawn=len(given) < len(inputs))
+                raise _unfit_inputs(case, inputs, next(filter(None, rejections)), drawn)
 
     def _run(
         self,
@@ -123,6 +124,7 @@ class ModelChecker:
         model: ModelFile,
         setup: Setup,
         inputs: Mapping[str, Array],
+        drawn: bool,  # some of the inputs are ours
         kernel: Kernel,
         device: DeviceInfo,
     ) -> str | None:
@@ -148,7 +150,7 @@ class ModelChecker:
                 rejection = str(fault) if isinstance(fault, Rejected) else None
             else:
                 verdicts = judge_nodes(judge, partial(self._each, done))
-                blame_overflows(judge, verdicts, drawn=setup.values == "drawn")
+                blame_overflows(judge, verdicts, drawn)
                 checks = [*(verdict.check for verdict in verdicts), control(judge.capture, device.id, verdicts)]
                 added = {check.node for check in self._add(case, kernel, setup, checks)}
                 verdicts = [verdict for verdict in verdicts if verdict.check.node in added]

@@ -46,6 +46,10 @@ def judge_nodes(judge: Judge, each: Map) -> list[JudgedNode]:
             check.remark = FELL_BACK
         elif name in capture.on_cpu:
             check.status, check.reason = "skip", FELL_BACK
+    passed = [verdict for verdict in verdicts.values() if verdict.check.status == "pass"]
+    if not any(capture.tensors[name].size for verdict in passed for name in verdict.region.outputs):
+        for verdict in passed:
+            verdict.check.status, verdict.check.reason = "weak", "every node's output is empty at these sizes"
     return list(verdicts.values())
 
 

@@ -207,3 +207,17 @@ def test_inputs_that_were_not_given_are_named(cli, tmp_path):
 
 def test_mutate_says_that_it_leaves_a_model_out(cli, model):
     assert "Not mutated, as it has no source to compile: encoder/onnxruntime" in cli("mutate", model).output
+
+
+def test_a_nan_fails_only_if_every_input_was_given(run, tmp_path):
+    text = "m (float[64] a, float[64] b) => (float[64] y) { s = Add(a, b)\n y = Sqrt(s) }"
+    model, zeros = save_model(tmp_path / "m.onnx", text), np.zeros(64, np.float32)
+    for arrays, status in [({"a": zeros}, "weak"), ({"a": zeros, "b": zeros - 1}, "fail")]:
+        np.savez(tmp_path / "in.npz", **arrays)
+        checks = run(model, devices=[CPU], inputs=tmp_path / "in.npz").checks
+        assert [check.status for check in checks if check.op == "Sqrt"] == [status]
+
+
+def test_a_run_on_empty_tensors_is_no_pass(run, tmp_path):
+    model = save_model(tmp_path / "m.onnx", "m (float[n] x) => (float[n] y) { y = Tanh(x) }")
+    assert [check.status for check in run(model, devices=[CPU], dims={"n": 0}).checks] == ["weak", "skip"]

@@ -29,6 +29,8 @@ def nonzero(draw: Draw) -> Array:
 
 def steps(draw: Draw) -> Array:
     """Quantisation scales: a distinct one for each block, and whole ones where the data is exact."""
+    if draw.pattern == "halves":  # powers of two keep the ties exact
+        return stored(2.0 ** draw.whole(0, 2), draw.dtype)
     return stored(draw.whole(1, 4) if draw.pattern == "integers" else draw.uniform(0.01, 0.1), draw.dtype)
 
 

@@ -31,7 +31,7 @@ def dequantized(codes: Array, scale: Array, zero: Array | int) -> Array:
     return codes * scale - zero * scale  # as many kernels have it; this budget covers (codes - zero) * scale too
 
 
-@op(inputs={"x": halves, "y_scale": steps})
+@op(inputs={"x": halves, "y_scale": steps}, patterns={"halves": {"x": "halves", "y_scale": "halves"}})
 def quantize_linear(
     x: Array,
     y_scale: Array,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpudiff import check
+from gpudiff import check, verify
 
 F, H = np.float32, np.float16
 HALVES = np.arange(-40, 40) / 2
@@ -17,6 +17,16 @@ def test_a_quantiser_must_round_exact_ties_to_even(dtype):
         assert check(np.int8(wrong), *call).wrong >= 20
         # These promise no exact quotient.
         assert check(np.int8(wrong), *call, api="wgsl") and check(np.int8(wrong), *call, precision={"fast_math": True})
+
+
+def test_a_run_finds_wrong_ties_at_the_least_effort():
+    def quantiser(rounding):
+        return lambda x, scale: np.uint8(np.clip(rounding(x / scale), 0, 255))
+
+    call = "quantize_linear", np.ones(200, F), np.array(0.1, F)
+    assert verify(quantiser(np.rint), *call, effort="quick")
+    run = verify(quantiser(lambda x: np.floor(x + 0.5)), *call, effort="quick")
+    assert "halves" in {failure.values for failure in run.failures}
 
 
 def test_a_reciprocal_may_tip_the_ties_of_any_other_scale():

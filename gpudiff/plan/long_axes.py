@@ -19,7 +19,8 @@ _BATCH_LENGTHS = {65536: 66051}  # an axis of the launch grid
 _TILE, _PARTNERS = 256, (16, 64)
 _DRAWS, _ATTEMPTS = 40, 30  # for each range and length; to meet `where`
 _SHARES = (2, 8, 32, 80)  # of the effort's limits, for one setup
-_SPENT, _LEAST_SPENT = 0.75, 256  # on all of them: a share of the elements already planned, or of the limits
+# All of them may cost this share of the elements already planned, or this many limits for each further range.
+_SPENT, _SPENT_PER_RANGE = 0.75, 128
 _MOST_HELD = 1 << 23  # elements in the op's largest array
 
 Trait = tuple[str, Any]  # a factor, and something that is true of its value
@@ -38,7 +39,8 @@ def add_long_axes(rows: Rows) -> None:
     met = {mix for setup in plain for mix in _mixes(rows, setup.point | {LAYOUT: setup.layout})}
     drawn = (row for name in rows.wide for row in _draws(rows, name))
     candidates = [_Candidate(row, rows.load(row), _mixes(rows, row) - met) for row in drawn]
-    left = max(_SPENT * sum(setup.size for setup in rows.made) / rows.effort.elements, _LEAST_SPENT)
+    planned = sum(setup.size for setup in rows.made) / rows.effort.elements
+    left = max(_SPENT * planned, _SPENT_PER_RANGE * (len(rows.wide) - 1))
     while candidates := [each for each in candidates if each.new and each.load <= left]:
         best = max(candidates, key=lambda each: len(each.new) / each.load)
         candidates.remove(best)

@@ -18,6 +18,7 @@ CAP = 1e30  # of an error over its budget, so that results stay finite
 _FLOOR = F32.unit**2
 _EXACT = 1e-300  # a budget of 0 that can be divided by
 _GROSS = 0.1  # of the true value
+_FEW_BYTES = 4  # among many wrong ones, fewer than these may equal the poison by chance
 # Errors up to these need no test of typical error, which would cost a simulation.
 _SHORT_SUMS = 4  # slack, in f32: the bound is then as sharp
 _TYPICAL_RMS, _TYPICAL_WORST = 1, 5  # times the budget over the slack
@@ -189,7 +190,8 @@ class Comparison:
         if self.poison is not None and not (target.dtype.coarse and np.isnan(self.poison.view(actual.dtype))):
             kinds["unwritten"] = wrong & (bits == self.poison)
             # A narrow fill is also a number that a wrong kernel can hit by chance.
-            if actual.itemsize < 4 and 2 * kinds["unwritten"].sum() < min(wrong.sum(), actual.size / 50):
+            chance = max(actual.size / 100, _FEW_BYTES if actual.itemsize == 1 else 0)
+            if actual.itemsize < 4 and kinds["unwritten"].sum() < min(wrong.sum() / 2, chance):
                 del kinds["unwritten"]
         rank, (reason, chosen) = [kind for kind in enumerate(kinds.items()) if kind[1][1].any()][-1]
         flat = int(np.where(chosen, ratios, 0).argmax())

@@ -151,3 +151,17 @@ def test_guards_hold_where_buffers_are_copied_as_on_a_gpu(cli, write, fault, fou
     case = write("case.yaml", CASE.format(source="add.cl", layout="dense", more="args: {offset: 0}"))
     done = cli("run", case, "--device", POCL, env={"GPUDIFF_OPENCL_COPIES": "1"})
     assert (reasons(done.results), done.code) == (found, len(found))
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"), [("y[...] = np.r_[-80:-48, 60:92]", "value"), ("y[1:] = x[1:]", "unwritten")]
+)
+def test_a_wrong_byte_that_equals_the_poison_by_chance_is_not_called_unwritten(run, write, body, reason):
+    write("k.py", f"import numpy as np\ndef copy(x, y):\n    {body}\n")
+    text = """
+        op: identity
+        inputs: {x: {shape: [64], dtype: i8, values: {min: 0, max: 1}}}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:copy"}]
+        """
+    assert reasons(run(write("case.yaml", text), devices=["python"])) == {reason}

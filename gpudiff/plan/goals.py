@@ -9,7 +9,7 @@ from gpudiff.plan.long_axes import add_long_axes
 from gpudiff.plan.rows import LAYOUT, VALUES, Assignment, Rows
 from gpudiff.plan.setups import Setup, big_integer_choices, patterns
 from gpudiff.plan.sizes import THRESHOLDS, nearest
-from gpudiff.plan.switches import mask_axes, ragged, settings
+from gpudiff.plan.switches import inner_ranges, mask_axes, ragged, settings
 from gpudiff.plan.usual import usual_goals
 
 # These find one lost term in a long sum: exactly where the op is linear, and by its weight where it is not.
@@ -20,6 +20,7 @@ _UNREAD_DRAWS = 8  # setups, as the data decide which elements are unread
 _AMPLE_SHARES = (1, 2, 4, 8)  # of the effort's limits, for the few setups that have several long axes
 _LONG_PAIRS = ((257, 256), (129, 128), (65, 64), (33, 32))  # the first passes 2^16
 _LONG, _BESIDE_LONG = 384, ((17, 15, 13, 11), (3, 5, 7, 9))  # one axis, and the others, with each pattern
+_TILES = ((64, 8), (64, 2), (32, 8), (32, 2), (16, 4), (8, 4), (4, 2))  # the last two axes, and those before them
 _TINY, _ROOMY = (3, 5, 7, 9), (33, 7)
 _CHOICES, _DECISIVE_POINTS = 8, 256  # of the lists, with ranges and without
 
@@ -37,6 +38,7 @@ def complete(rows: Rows, extra: int) -> list[Setup]:
     if extra and len(rows.ranges) > 1:
         _mix(rows, extra)
         add_long_axes(rows)
+        _mix_tiles(rows)
     return rows.made
 
 
@@ -154,11 +156,15 @@ def _is_narrow(rows: Rows, choice: Assignment) -> bool:
     return any(dtype.is_float and dtype is not F32 for dtype in dtypes)
 
 
+def _usual(rows: Rows) -> list[Assignment]:
+    settings = {name: values for name, values in rows.factors.items() if name not in (VALUES, *rows.ranges)}
+    return usual_goals(settings, rows.ranges, rows.wide, rows.batches)
+
+
 def _mix(rows: Rows, count: int) -> None:
     """Make setups for the faults that need several conditions at once."""
     plainest = {VALUES: rows.factors[VALUES][0]}
-    settings = {name: values for name, values in rows.factors.items() if name not in (VALUES, *rows.ranges)}
-    for goal in usual_goals(settings, rows.ranges, rows.wide, rows.batches)[: 2 * count]:
+    for goal in _usual(rows)[: 2 * count]:
         rows.add(goal | plainest, 1, insist=False, shares=[2])
     for pair in itertools.permutations(rows.wide, 2):
         ladder = (dict(zip(pair, sizes, strict=True)) for sizes in _LONG_PAIRS)
@@ -180,6 +186,21 @@ def _mix_patterns(rows: Rows, count: int) -> None:
         _add_first(rows, ladder, choice | {VALUES: pattern}, 2)
     for pattern in itertools.islice(itertools.cycle(names), count):
         rows.add({VALUES: pattern}, _ATTEMPTS, insist=False, shares=_AMPLE_SHARES)
+
+
+def _mix_tiles(rows: Rows) -> None:
+    """Run each pattern, and each change to one usual setting, on whole tiles and on tiles with a remainder."""
+    if len(rows.ranges) < 3:  # the pairs have met these
+        return
+    usual = _usual(rows)[0] | {VALUES: rows.factors[VALUES][0]}
+    tiled = [name for name in rows.wide if name not in rows.batches or usual[name] > 1]
+    inner = inner_ranges(rows.case, rows.point(usual), {name: rows.ranges[name][-1] for name in tiled}) - rows.batches
+    changes = [{VALUES: pattern} for pattern in rows.factors[VALUES]]
+    others = (name for name in rows.factors if name not in (VALUES, *rows.wide))
+    changes += [{name: value} for name in others for value in rows.factors[name][:_CHOICES] if value != usual[name]]
+    for remainder, change in itertools.product((0, 1), changes):
+        ladder = ({name: (near if name in inner else far) + remainder for name in tiled} for near, far in _TILES)
+        _add_first(rows, ladder, usual | change, 4)
 
 
 def _add_first(rows: Rows, ladder: Iterable[dict[str, int]], goal: Assignment, share: float) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from gpudiff.case import Case, Point
 from gpudiff.case.schema import Range
 from gpudiff.errors import UserError
+from gpudiff.formats import Shape
 from gpudiff.ops.record import Axes
 from gpudiff.patterns import MASKS
 from gpudiff.plan.cost import input_shapes
@@ -73,6 +74,18 @@ def batch_ranges(case: Case, points: list[Point], sizes: dict[str, int]) -> set[
         if after == before:
             found.discard(name)
     return found
+
+
+def inner_ranges(case: Case, point: Point, sizes: dict[str, int]) -> set[str]:
+    """Name the ranges that change one of an input's last two axes, when each in turn is given its size."""
+
+    def last_axes(change: Point) -> dict[str, Shape]:
+        try:
+            return {name: shape[-2:] for name, shape in input_shapes(unlimited(case, point | change)).items()}
+        except (UserError, ValueError):  # the shapes need not make sense outside `where`
+            return {}
+
+    return {name for name, size in sizes.items() if last_axes({name: size}) != last_axes({})}
 
 
 def independent_axes(scope: Scope) -> Axes:

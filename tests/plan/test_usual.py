@@ -6,6 +6,7 @@ import pytest
 
 from gpudiff.case import load_case
 from gpudiff.plan.cover import plan
+from gpudiff.plan.setups import patterns
 
 CASE = """\
 op: identity
@@ -47,6 +48,28 @@ def test_a_3_by_3_window_meets_each_change_of_two_settings(write):
     points = [setup.point for setup in plan(load_case(write("case.yaml", text)), "normal")]
     met = {(p["s"], p["d"], p["p"]) for p in points if (p["N"], p["C"] % 8, p["KH"], p["KW"]) == (1, 0, 3, 3)}
     assert {(1, 1, 1), (2, 1, 0), (1, 2, 2), (2, 2, 1), (1, 3, 3)} <= met
+
+
+@pytest.mark.parametrize("size", [64, 65])
+def test_whole_and_ragged_tiles_meet_each_pattern_and_each_setting(write, size):
+    write("k.py", "def same(x):\n    return x\n")
+    text = """
+        op: attention
+        sweep: {T: [f16, f32], B: {}, H: {}, Q: {}, K: {}, D: {}, cap: [0.0, 10.0]}
+        attrs: {softcap: =cap}
+        inputs:
+          q: {shape: [B, H, Q, D]}
+          k: {shape: [B, H, K, D]}
+          v: {shape: [B, H, K, D]}
+          attn_mask: {shape: [Q, K]}
+        outputs: {y: {}}
+        kernels: [{source: "k.py:same"}]
+        """
+    case = load_case(write("case.yaml", text))
+    tiled = [setup for setup in plan(case, "normal") if {setup.point[name] for name in "QKD"} == {size}]
+    met = {(setup.point["T"], setup.point["cap"], setup.values) for setup in tiled}
+    assert {("f16", 0.0, name) for name in patterns(case, decisive=False)} <= met
+    assert {("f32", 0.0, "normal"), ("f16", 10.0, "normal")} <= met
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,6 +1,7 @@
 """Small helpers for messages."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters drive a terminal, and a lone surrogate cannot be encoded.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -31,3 +32,8 @@ def count(number: int, noun: str) -> str:
 def percent(share: float) -> str:
     """The size of a share, to two digits."""
     return f"{float(f'{100 * abs(share):.2g}'):g}%"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -18,8 +18,7 @@ from gpudiff.results.harm import failures_to_repeat
 from gpudiff.results.model import Check, Results
 from gpudiff.results.store import load
 from gpudiff.results.summary import exit_code, summarise
-from gpudiff.results.wording import some
-from gpudiff.text import count, printable
+from gpudiff.text import count, printable, some
 
 
 def request(paths: Sequence[Path], options: Options, out: Path) -> tuple[tuple[Path, ...], dict[str, Any]]:

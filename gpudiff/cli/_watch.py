@@ -13,8 +13,7 @@ from gpudiff.errors import UserError
 from gpudiff.reports.terminal import preview_lines
 from gpudiff.results.model import Results
 from gpudiff.results.store import load
-from gpudiff.results.wording import some
-from gpudiff.text import printable
+from gpudiff.text import printable, some
 from gpudiff.tools.watch.loop import Started, Watcher
 from gpudiff.tools.watch.runner import ChecksDone, Preview, Request
 from gpudiff.workers import fork

@@ -17,8 +17,8 @@ from gpudiff.gate.stats import by_pattern, excess, inexact, not_failing_before, 
 from gpudiff.results.coverage import Coverage
 from gpudiff.results.model import NUMERIC, Check
 from gpudiff.results.summary import NO_EVIDENCE, Cell
-from gpudiff.results.wording import easiest, failure_tally, some
-from gpudiff.text import count
+from gpudiff.results.wording import easiest, failure_tally
+from gpudiff.text import count, some
 
 DRIFT = 3.0  # times the baseline's RMS error
 WORSE = 4.0  # times the known failure's largest error

@@ -14,6 +14,7 @@ from gpudiff.ops.pytorch import TorchOp
 from gpudiff.patterns import DECISIVE, ORDINARY, UNREAD
 from gpudiff.plan.scope import NotYet, Scope
 from gpudiff.plan.views import LAYOUTS
+from gpudiff.text import some
 
 
 class Setup(NamedTuple):
@@ -161,6 +162,7 @@ def _parse_point(text: str, case: Case) -> Point:
             known += [int(word)] if int(word) in range(values.min, values.max + 1, values.multiple_of) else []
         spellings = {spelt(value): value for value in known}
         if word not in spellings:
-            raise UserError(f"--only: {name}={word} is outside the sweep of {case.name}", case.sweep_place)
+            listed = "" if isinstance(values, Range) else f", whose ids have {some(list(spellings))}"
+            raise UserError(f"--only: {name}={word} is outside the sweep of {case.name}{listed}", case.sweep_place)
         point[name] = spellings[word]
     return point

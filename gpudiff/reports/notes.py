@@ -6,7 +6,8 @@ from gpudiff.results.harm import diagnoses_of, diagnosis_of_node
 from gpudiff.results.model import Check, Diagnosis, Results
 from gpudiff.results.nodes import by_cause, node_names
 from gpudiff.results.summary import Cell
-from gpudiff.results.wording import easiest, kinds, some, where
+from gpudiff.results.wording import easiest, kinds, where
+from gpudiff.text import some
 
 Entries = list[tuple[str, list[str]]]  # a label and its lines
 Replay = Callable[[Check], str]  # says how to repeat a check

@@ -6,8 +6,8 @@ from gpudiff.filters import backend_of, select_devices
 from gpudiff.results.model import Check, Results
 from gpudiff.results.nodes import NOT_COMPARED, node_names
 from gpudiff.results.summary import Cell, Row
-from gpudiff.results.wording import UNJUDGED, commonest_reason, first_line, some
-from gpudiff.text import count
+from gpudiff.results.wording import UNJUDGED, commonest_reason, first_line
+from gpudiff.text import count, some
 
 _SKIP_REASONS = 8
 _RACE_REMARKS = ("the race detector", "compute-sanitizer")  # how a launcher starts a doubt about a passing check

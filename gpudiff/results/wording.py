@@ -27,12 +27,9 @@ def where(check: Check) -> str:
 
 def _spelt(value: object) -> object:
     """Spells a sweep's value as a case file does."""
+    if value is None:
+        return "null"
     return str(value).lower() if isinstance(value, bool) else list(value) if isinstance(value, tuple) else value
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def first_line(text: str | None, most: int = 200) -> str:

@@ -144,7 +144,11 @@ def test_no_device_exits_3_and_names_the_remedy(cli, tmp_path):
         (["-k", "nothing-has-this"], 3, "No kernel matches -k"),
         (["--device", "opencl:absent"], 3, "no device matches --device"),
         (["--only", "softmax/god/rows=1,cols=2/normal"], 2, "did you mean 'softmax/good'"),
-        (["--only", "softmax/good/rows=2,cols=2/normal"], 2, "rows=2 is outside the sweep"),
+        (
+            ["--only", "softmax/good/rows=2,cols=2/normal"],
+            2,
+            "rows=2 is outside the sweep of softmax, whose ids have 1",
+        ),
         (["--shard", "0/2"], 2, "I/N"),
         (["--out", str(SOFTMAX / "below-a-file")], 2, "cannot make the folder"),
     ],

@@ -22,7 +22,8 @@ from gpudiff.plan.setups import parse_id
 from gpudiff.results.model import Check, Results
 from gpudiff.results.nodes import WHOLE_MODEL
 from gpudiff.results.summary import Cell, summarise
-from gpudiff.results.wording import failure_tally, some, why_skipped
+from gpudiff.results.wording import failure_tally, why_skipped
+from gpudiff.text import some
 from gpudiff.tools.bisect.search import changes, next_to_try, with_verdict
 
 NEWEST = 20  # releases to search where there is no lower bound

@@ -440,6 +440,11 @@
   new: let shift = quantizeToF16(log2(total) * LN2);
   label: equivalent
   why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/log_softmax.wgsl
+  old: const LN2 = 0.69314718;
+  new: const LN2 = 0.692454033;
+  label: missed
+  why: The logarithm is two roundings off, as one through base 2 in f16 steps may be.
 - file: half/mean.cl
   old: sum += value;
   new: sum += as_float(as_uint((float)(value)) & ~0x1fffu);
@@ -455,6 +460,11 @@
   new: counts[row * chunks + chunk] = as_float(as_uint((float)(count)) & ~0x1fffu);
   label: equivalent
   why: It is one more step kept in ten bits, which is about what the default precision lets a step lose.
+- file: half/mean.cl
+  old: sums[row * chunks + chunk] = sum;
+  new: sums[row * chunks + chunk] = as_float(as_uint((float)(sum)) & ~0x1fffu);
+  label: missed
+  why: A chunk's sum keeps ten bits, which is three more than the bf16 output has.
 - file: half/q4_matvec.cl
   old: float scale = vload_half(0, (global const half *)block), part = 0.0f;
   new: float scale = as_float(as_uint((float)(vload_half(0, (global const half *)block))) & ~0x1fffu), part = 0.0f;

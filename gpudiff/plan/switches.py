@@ -85,7 +85,8 @@ def inner_ranges(case: Case, point: Point, sizes: dict[str, int]) -> set[str]:
         except (UserError, ValueError):  # the shapes need not make sense outside `where`
             return {}
 
-    return {name for name, size in sizes.items() if last_axes({name: size}) != last_axes({})}
+    before = last_axes({})
+    return {name for name, size in sizes.items() if last_axes({name: size}) != before}
 
 
 def independent_axes(scope: Scope) -> Axes:
